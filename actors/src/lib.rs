@@ -1,0 +1,1 @@
+//! An actor-based runtime for LLM agents whose runs survive crashes.

@@ -1,0 +1,1 @@
+//! Typed settings for Omni Agent, and the data behind their defaults.

@@ -1,0 +1,1 @@
+//! The Omni Agent server and command line.

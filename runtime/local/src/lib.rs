@@ -1,0 +1,1 @@
+//! The built-in chat model of Omni Agent, on candle.

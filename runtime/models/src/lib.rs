@@ -1,0 +1,1 @@
+//! Model provider wires for Omni Agent.

@@ -1,0 +1,1 @@
+//! Journal stores for Omni Agent.
