@@ -1,1 +1,5 @@
 //! Typed settings for Omni Agent, and the data behind their defaults.
+
+mod endpoint;
+
+pub use endpoint::{Endpoint, OutputCapField, Price};
