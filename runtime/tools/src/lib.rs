@@ -1,1 +1,12 @@
-//! The built-in tools of Omni Agent.
+//! The tools of Omni Agent: typed tools made from functions, the cap on output, and the built-in tools.
+
+#[cfg(feature = "builtin")]
+mod builtin;
+mod output;
+mod schema;
+mod typed;
+
+#[cfg(feature = "builtin")]
+pub use builtin::{ToolOptions, builtin};
+pub use output::cap_output;
+pub use typed::{TypedTool, tool};
