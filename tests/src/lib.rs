@@ -1,1 +1,8 @@
-//! End-to-end tests of Omni Agent.
+//! End-to-end tests of Omni Agent, and the scripted model server that they share.
+
+#![allow(clippy::expect_used, clippy::panic, reason = "test support fails its test by panicking")]
+
+pub mod provider;
+
+#[cfg(test)]
+mod wire;
