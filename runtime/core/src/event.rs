@@ -98,3 +98,23 @@ pub struct RunReport {
     pub cost_usd: Option<f64>,
     pub pending: Vec<Pending>,
 }
+
+impl RunReport {
+    pub(crate) fn conclude(&mut self, outcome: &Result<Text, Error>) {
+        (self.message, self.reason) = match outcome {
+            Ok(answer) => (answer.decode().into_owned(), None),
+            Err(error) => (error.message.clone(), Some(error.code)),
+        };
+    }
+
+    /// The answer of a completed run. Any other status is an error.
+    pub fn into_answer(self) -> Result<String, Error> {
+        match (self.status, self.reason) {
+            (RunStatus::Completed, _) => Ok(self.message),
+            (_, Some(code)) => Err(Error::new(code, self.message)),
+            (status, None) => {
+                Err(Error::new(Code::Conflict, format!("run {} has no answer: it is {status}", self.run_id)))
+            }
+        }
+    }
+}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentPath, Answer, AssistantMessage, Budget, CallId, Caller, Content, Epoch, Error, FileChange, Finish,
-    Json, Mode, Question, RunId, Seq, SessionId, Text, Timestamp, Usage, UserId, is_default,
+    Json, Mode, Question, RunId, RunStatus, Seq, SessionId, Text, Timestamp, Usage, UserId, is_default,
 };
 
 /// The version of the entries' format. Each session's first entry states it.
@@ -52,6 +52,8 @@ pub enum Record {
         call: CallId,
         answer: Answer,
         by: Caller,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<IdempotencyKey>,
     },
     /// The run was set aside in good order, until a process that can continue it starts.
     Parked {
@@ -86,9 +88,9 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         retry_in_ms: Option<u64>,
     },
+    /// The question in the call's verdict is now put to a person.
     Asked {
         call: CallId,
-        question: Question,
     },
     ToolStarted {
         call: CallId,
@@ -104,7 +106,7 @@ pub enum Record {
         definition: String,
         task: Content,
     },
-    /// The agent's task is over, and that of its descendants. For the root agent, so is the run.
+    /// The agent's task is over. For the root agent, so is the run.
     Finished(Ending),
 }
 
@@ -245,4 +247,14 @@ pub enum Ending {
     },
     Failed(Error),
     Cancelled(Error),
+}
+
+impl Ending {
+    pub fn status(&self) -> RunStatus {
+        match self {
+            Self::Completed { .. } => RunStatus::Completed,
+            Self::Failed(_) => RunStatus::Failed,
+            Self::Cancelled(_) => RunStatus::Cancelled,
+        }
+    }
 }

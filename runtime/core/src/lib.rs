@@ -1,17 +1,22 @@
 //! Messages, journal entries, pure machines and ports of Omni Agent. Nothing here does I/O or reads a clock.
 
+mod book;
 mod error;
 mod event;
 mod id;
 pub mod journal;
+pub mod ledger;
 pub mod limits;
+pub mod machine;
 mod message;
 mod model;
 mod question;
 pub mod store;
 mod text;
 mod tool;
+pub mod view;
 
+pub use book::{Book, OnBusy, Submission};
 pub use error::{Code, Error, Result};
 pub use event::{Event, RunReport};
 pub use id::{AgentPath, CallId, Epoch, MAX_ID_BYTES, RunId, Seq, SessionId, Timestamp, UserId, fingerprint};
@@ -22,7 +27,7 @@ pub use message::{
     legal_tool_name,
 };
 pub use model::{Deltas, Finish, Model, ModelError, ModelInfo, ModelRequest, Price, RawCall, Reply};
-pub use question::{Answer, Caller, Field, FieldType, Grant, Pending, Question, Scope};
+pub use question::{Answer, Caller, Field, FieldType, Grant, Pending, Question, Scope, command_has_prefix};
 pub use store::{RunStatus, Store};
 pub use text::{Json, Text};
 pub use tool::{CallContext, FileChange, Progress, Tool, ToolError, ToolOutput, ToolTraits};

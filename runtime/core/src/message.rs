@@ -98,6 +98,12 @@ pub struct ToolCall {
     pub opaque: Option<Json>,
 }
 
+impl ToolCall {
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.name == other.name && self.arguments == other.arguments
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolMessage {
     pub id: CallId,

@@ -113,3 +113,16 @@ pub struct Grant {
     /// Only the operator's grants count for calls that are reserved for the operator.
     pub by_operator: bool,
 }
+
+/// Whether `command` is one plain command whose first words are those of `prefix`.
+///
+/// Anything that could make a shell run a second command, expand a variable or redirect output
+/// makes it not plain, even inside quotes.
+pub fn command_has_prefix(command: &str, prefix: &str) -> bool {
+    let is_special =
+        |c: char| ";&|<>()`$\\".contains(c) || (c != ' ' && (c.is_control() || c.is_whitespace()));
+    let mut words = command.split_whitespace();
+    !command.trim().contains(is_special)
+        && !prefix.trim().is_empty()
+        && prefix.split_whitespace().all(|word| words.next() == Some(word))
+}

@@ -11,8 +11,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, CallId, Caller, Code, Entry, Epoch, Error, Grant, IdempotencyKey, Prefix, RunId, Seq, SessionId,
-    Timestamp, UserId,
+    Answer, CallId, Caller, Code, Entry, Epoch, Error, Grant, IdempotencyKey, Prefix, Record, RunId, Seq,
+    SessionId, Timestamp, UserId,
 };
 
 pub type StoreResult<T> = Result<T, StoreError>;
@@ -93,6 +93,60 @@ pub struct Append {
     pub keys: Vec<KeyedRun>,
     /// Each replaces any grant for the same user, tool and prefix.
     pub grants: Vec<Grant>,
+}
+
+impl Append {
+    pub(crate) fn new(session: SessionId, user: UserId, epoch: Epoch, claim: bool) -> Self {
+        Self {
+            session,
+            user,
+            title: None,
+            epoch,
+            claim,
+            entries: Vec::new(),
+            durable: false,
+            runs: Vec::new(),
+            prefixes: Vec::new(),
+            keys: Vec::new(),
+            grants: Vec::new(),
+        }
+    }
+
+    pub(crate) fn push(&mut self, entry: Arc<Entry>, summary: Option<RunSummary>) {
+        let key = match &entry.record {
+            Record::Accepted(spec) => {
+                if self.claim && self.title.is_none() {
+                    self.title = Some(title(&spec.input.text().decode()));
+                }
+                spec.key.as_ref()
+            }
+            Record::Steered { key, .. } | Record::Answered { key, .. } => key.as_ref(),
+            _ => None,
+        };
+        self.keys.extend(key.map(|key| KeyedRun { key: key.clone(), run: entry.run.clone() }));
+        self.entries.push(entry);
+        summary.into_iter().for_each(|summary| self.index(summary));
+    }
+
+    /// Adds the append that follows this one, from the same owner.
+    pub fn extend(&mut self, next: Self) {
+        self.entries.extend(next.entries);
+        self.durable |= next.durable;
+        next.runs.into_iter().for_each(|summary| self.index(summary));
+        self.prefixes.extend(next.prefixes);
+        self.keys.extend(next.keys);
+        self.grants.extend(next.grants);
+    }
+
+    fn index(&mut self, summary: RunSummary) {
+        self.runs.pop_if(|last| last.id == summary.id);
+        self.runs.push(summary);
+    }
+}
+
+fn title(message: &str) -> String {
+    const TITLE_CHARS: usize = 80;
+    message.trim().chars().take(TITLE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

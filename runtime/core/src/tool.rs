@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Json, RunId, SessionId, ToolSpec, UserId};
+use crate::{CallId, Json, Question, RunId, SessionId, ToolSpec, UserId};
 
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
@@ -24,6 +24,11 @@ pub trait Tool: Send + Sync + 'static {
 
     /// The shell command that these arguments run, for approvals by command prefix.
     fn command(&self, _arguments: &Json) -> Option<String> {
+        None
+    }
+
+    /// What to ask a person, if that is what the tool is for. Their answer is then the call's result.
+    fn question(&self, _arguments: &Json) -> Option<Question> {
         None
     }
 
