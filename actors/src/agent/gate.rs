@@ -1,0 +1,142 @@
+//! The one way to a tool: validate, policy, approval, run, cap the output. A check that fails denies.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use omni_core::journal::Verdict;
+use omni_core::limits::MAX_RESULT_BYTES;
+use omni_core::machine::Input;
+use omni_core::{CallContext, Question, ToolCall, ToolError, ToolOutput, ToolResult, command_has_prefix};
+use omni_tools::cap_output;
+use tokio::sync::oneshot;
+
+use super::Assignment;
+use crate::log::LiveOutput;
+use crate::role::Attempt;
+use crate::shared::Shared;
+use crate::task::catch_panic;
+use crate::tree::ToolJob;
+
+/// The verdict on each of a reply's calls. It is recorded with the reply, and the machine acts on it.
+pub(super) async fn judge(
+    assignment: &Assignment,
+    attempt: &Attempt,
+    calls: &[ToolCall],
+    defects: Vec<Option<String>>,
+) -> Vec<Verdict> {
+    let mut verdicts = Vec::with_capacity(calls.len());
+    for (call, defect) in calls.iter().zip(defects) {
+        let verdict =
+            defect.map_or_else(|| by_policy(assignment, &attempt.log.shared, call), Verdict::Refuse);
+        verdicts.push(match &verdict {
+            Verdict::Ask(Question::Approval { operator_only, command }, access)
+                if is_approved(assignment, attempt, &call.name, *operator_only, command.as_deref()).await =>
+            {
+                Verdict::Run(*access)
+            }
+            _ => verdict,
+        });
+    }
+    verdicts
+}
+
+fn by_policy(assignment: &Assignment, shared: &Shared, call: &ToolCall) -> Verdict {
+    let Some(tool) = assignment.tool(&call.name) else {
+        return Verdict::Refuse(unknown_tool(assignment, call));
+    };
+    catch_unwind(AssertUnwindSafe(|| {
+        shared.gatekeeper.judge(tool.as_ref(), &call.arguments, assignment.mode)
+    }))
+    .unwrap_or_else(|_| Verdict::Refuse("The tool crashed while checking these arguments.".into()))
+}
+
+fn unknown_tool(assignment: &Assignment, call: &ToolCall) -> String {
+    let names: Vec<&str> = assignment.rules.prefix.tools.iter().map(|tool| tool.name.as_str()).collect();
+    format!("There is no tool named {}. The tools are: [{}].", call.name, names.join(", "))
+}
+
+/// Whether an earlier approval covers this call. If the store cannot say, a person is asked.
+async fn is_approved(
+    assignment: &Assignment,
+    attempt: &Attempt,
+    tool: &str,
+    operator_only: bool,
+    command: Option<&str>,
+) -> bool {
+    if attempt.log.read(|book| book.ledger().is_approved(tool, operator_only)) {
+        return true;
+    }
+    let Some(command) = command else { return false };
+    let grants = attempt.log.shared.store.grants(&assignment.run.user).await.unwrap_or_default();
+    let mut usable =
+        grants.iter().filter(|grant| grant.tool == tool && (grant.by_operator || !operator_only));
+    usable.any(|grant| command_has_prefix(command, &grant.prefix))
+}
+
+pub(super) async fn run(
+    assignment: Arc<Assignment>,
+    attempt: Attempt,
+    call: ToolCall,
+    live: LiveOutput,
+) -> Input {
+    let run = &assignment.run;
+    let context = CallContext {
+        call_id: call.id.clone(),
+        session: run.session.clone(),
+        run: run.run.clone(),
+        user: run.user.clone(),
+        context: run.context.clone(),
+        workspace: assignment.workspace.clone(),
+        outputs: attempt.log.outputs(),
+        progress: Arc::new(live),
+    };
+    let shared = &attempt.log.shared;
+    let started = Instant::now();
+    let (success, ToolOutput { content, change }) =
+        match call_tool(&assignment, shared, &call, &context).await {
+            Ok(output) => (true, output),
+            Err(ToolError(message)) => (false, message.into()),
+        };
+    let mut result = ToolResult {
+        success,
+        elapsed_us: started.elapsed().as_micros() as u64,
+        content: cap_output(content, MAX_RESULT_BYTES, &context).await.into(),
+        change: change.map(Box::new),
+    };
+    for hooks in &shared.hooks {
+        if let Err(panic) =
+            catch_panic(async { hooks.after_tool(&context, &call.name, &mut result).await }).await
+        {
+            result =
+                ToolResult::failure(format!("The call was made, but a check on its result crashed: {panic}"));
+        }
+    }
+    Input::ToolDone { call: call.id, result }
+}
+
+async fn call_tool(
+    assignment: &Assignment,
+    shared: &Shared,
+    call: &ToolCall,
+    context: &CallContext,
+) -> Result<ToolOutput, ToolError> {
+    // The verdict may be days old, and from a process with other tools and a looser policy.
+    let tool = assignment.tool(&call.name).ok_or_else(|| ToolError(unknown_tool(assignment, call)))?;
+    if let Some(refusal) = shared.gatekeeper.forbids(tool.as_ref(), assignment.mode) {
+        return Err(ToolError(refusal));
+    }
+    for hooks in &shared.hooks {
+        let outcome =
+            catch_panic(async { hooks.before_tool(context, &call.name, &call.arguments).await }).await;
+        let verdict =
+            outcome.map_err(|panic| ToolError(format!("Not run, because a check crashed: {panic}")))?;
+        verdict.map_err(|refusal| ToolError(format!("Not run: {refusal}")))?;
+    }
+    let (reply, replied) = oneshot::channel();
+    let arguments = call.arguments.clone();
+    shared.tool_provider.send(ToolJob { tool: tool.clone(), arguments, context: context.clone(), reply });
+    replied
+        .await
+        .map_err(|_| ToolError::new("Outcome unknown: the tool's provider was restarted during this call."))?
+}
