@@ -1,5 +1,6 @@
 //! Lets `?` turn the errors of other crates into the port's.
 
+use std::fmt::Display;
 use std::io;
 
 use omni_core::store::StoreError;
@@ -12,6 +13,10 @@ pub(crate) struct Fault(pub(crate) StoreError);
 impl Fault {
     pub(crate) fn unavailable(cause: impl ToString) -> Self {
         Self(StoreError::Unavailable(cause.to_string()))
+    }
+
+    pub(crate) fn disk(cause: impl Display) -> Self {
+        Self::unavailable(format!("{cause}; check the folder, the disk's free space and any quota"))
     }
 
     pub(crate) fn damaged(cause: impl ToString) -> Self {
@@ -33,7 +38,7 @@ impl From<StoreError> for Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Self::unavailable(error)
+        Self::disk(error)
     }
 }
 

@@ -9,7 +9,11 @@ pub mod conformance;
 mod embedded;
 mod fault;
 mod folder;
+#[cfg(any(test, feature = "sled"))]
+mod sled;
 mod sqlite;
 mod worker;
 
-pub use sqlite::SqliteStore;
+#[cfg(any(test, feature = "sled"))]
+pub use self::sled::SledStore;
+pub use self::sqlite::SqliteStore;

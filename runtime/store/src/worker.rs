@@ -36,7 +36,8 @@ impl<T: 'static> Worker<T> {
                 job(&mut resource);
             }
         };
-        thread::Builder::new().name(name.into()).spawn(serve).map_err(|error| worker.locate(error.into()))?;
+        let spawned = thread::Builder::new().name(name.into()).spawn(serve);
+        spawned.map_err(|error| worker.locate(Fault::unavailable(error)))?;
         worker.outcome(opened).await?;
         Ok(worker)
     }

@@ -169,9 +169,7 @@ impl From<rusqlite::Error> for Fault {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 Self::damaged(format!("{error}; restore {FILE_NAME} from a backup, or move it away"))
             }
-            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-                Self::unavailable(format!("{error}; check the disk, its free space and any quota"))
-            }
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::disk(error),
             Some(ErrorCode::DatabaseBusy) => {
                 Self::unavailable(format!("{error} by another process; resume or end that process"))
             }

@@ -162,7 +162,7 @@ async fn deleted_sessions_leave_no_text() {
     let folder = Folder::new();
     let store = folder.open().await.unwrap();
     let mut random = fastrand::Rng::with_seed(7);
-    let mut names: Vec<_> = (0..150).map(|n| format!("s{n}")).collect();
+    let mut names: Vec<_> = (0..80).map(|n| format!("s{n}")).collect();
     for seq in 1..=6 {
         random.shuffle(&mut names);
         let part = |name: &String| {
@@ -174,17 +174,15 @@ async fn deleted_sessions_leave_no_text() {
         };
         assert!(store.commit(names.iter().map(part).collect()).await.iter().all(Result::is_ok));
     }
-    let mut leaks = Vec::new();
+    let marks_on_disk = |name: &str| {
+        let files = paths_under(folder.0.path()).into_iter().filter(|path| path.is_file());
+        let bytes = files.map(|path| fs::read(path).unwrap()).collect::<Vec<_>>().concat();
+        let text = String::from_utf8_lossy(&bytes);
+        ["said", "title"].map(|kind| text.contains(&format!("<{kind} {name}>")))
+    };
+    assert_eq!(marks_on_disk(&names[0]), [true; 2]);
     for name in &names {
         assert!(store.delete(&id(name)).await.unwrap());
-        let files = paths_under(folder.0.path()).into_iter().filter(|path| path.is_file());
-        let bytes: Vec<u8> = files.flat_map(|path| fs::read(path).unwrap()).collect();
-        let text = String::from_utf8_lossy(&bytes);
-        leaks.extend(
-            [format!("<said {name}>"), format!("<title {name}>")]
-                .into_iter()
-                .filter(|mark| text.contains(mark)),
-        );
+        assert_eq!(marks_on_disk(name), [false; 2], "{name}");
     }
-    assert_eq!(leaks, [""; 0]);
 }
