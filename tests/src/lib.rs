@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, reason = "test support fails its test by panicking")]
 
+pub mod harness;
 pub mod provider;
 
 #[cfg(test)]
