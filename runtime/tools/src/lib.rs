@@ -4,6 +4,8 @@
 mod builtin;
 mod output;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 #[cfg(feature = "builtin")]
