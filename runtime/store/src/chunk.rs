@@ -1,20 +1,33 @@
-//! A chunk is how the entries of one append are stored: a line of JSON each, filed under the last position.
+//! A chunk is how the entries of one append are stored, filed under the last one's position.
+//!
+//! It is lines of JSON: a run id, then `[seq, epoch, at, run, agent, record]` for each entry, where a null
+//! `run` stands for that id. Field names and repeated ids would outweigh most records.
 
 use std::sync::Arc;
 
-use omni_core::{Entry, Seq, SessionId};
+use omni_core::{Entry, RunId, Seq, SessionId};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::fault::{Fault, Outcome};
 
 pub(crate) fn encode(entries: &[Arc<Entry>]) -> Outcome<Vec<u8>> {
     // Most chunks fit, and need no second allocation.
     let mut chunk = Vec::with_capacity(8 * 1024);
+    let usual_run = entries.first().map(|entry| &entry.run);
+    write_line(&mut chunk, &usual_run)?;
     for entry in entries {
-        serde_json::to_writer(&mut chunk, entry)
-            .map_err(|error| Fault::unavailable(format!("entry {} cannot be encoded: {error}", entry.seq)))?;
-        chunk.push(b'\n');
+        let Entry { seq, epoch, at, run, agent, record } = &**entry;
+        write_line(&mut chunk, &(seq, epoch, at, (Some(run) != usual_run).then_some(run), agent, record))?;
     }
     Ok(chunk)
+}
+
+fn write_line(chunk: &mut Vec<u8>, line: &impl Serialize) -> Outcome<()> {
+    serde_json::to_writer(&mut *chunk, line)
+        .map_err(|error| Fault::unavailable(format!("an entry cannot be encoded: {error}")))?;
+    chunk.push(b'\n');
+    Ok(())
 }
 
 /// Gathers a range of entries from a session's chunks, and checks that none is missing.
@@ -38,25 +51,34 @@ impl<'a> Gatherer<'a> {
     /// Takes the next chunk, whose last entry is at `ends_at`.
     pub(crate) fn add(&mut self, ends_at: Seq, chunk: &[u8]) -> Outcome<()> {
         let text = str::from_utf8(chunk).map_err(|error| self.damage(&format!("is not text: {error}")))?;
-        let from_the_end = text.lines().rev().zip(self.next..=ends_at);
-        let lines: Vec<&str> = from_the_end.map(|(line, _)| line).collect();
-        for line in lines.into_iter().rev() {
+        let mut lines = text.lines();
+        let usual_run: RunId = self.parse(lines.next().unwrap_or_default())?;
+        let from_the_end: Vec<_> = lines.rev().zip(self.next..=ends_at).map(|(line, _)| line).collect();
+        for line in from_the_end.into_iter().rev() {
             if !self.wants_more() {
                 break;
             }
-            let entry: Entry =
-                serde_json::from_str(line).map_err(|error| self.damage(&format!("is invalid: {error}")))?;
-            if entry.seq != self.next {
-                return Err(self.damage("is missing"));
+            let (seq, epoch, at, run, agent, record): (_, _, _, Option<RunId>, _, _) = self.parse(line)?;
+            if seq != self.next {
+                return Err(self.gap());
             }
-            self.entries.push(entry);
+            let run = run.unwrap_or_else(|| usual_run.clone());
+            self.entries.push(Entry { seq, epoch, at, run, agent, record });
             self.next += 1;
         }
         Ok(())
     }
 
     pub(crate) fn finish(self) -> Outcome<Vec<Entry>> {
-        if self.wants_more() { Err(self.damage("is missing")) } else { Ok(self.entries) }
+        if self.wants_more() { Err(self.gap()) } else { Ok(self.entries) }
+    }
+
+    pub(crate) fn gap(&self) -> Fault {
+        self.damage("is missing")
+    }
+
+    fn parse<T: DeserializeOwned>(&self, line: &str) -> Outcome<T> {
+        serde_json::from_str(line).map_err(|error| self.damage(&format!("is invalid: {error}")))
     }
 
     fn damage(&self, problem: &str) -> Fault {

@@ -14,7 +14,7 @@ pub async fn entries_come_back_as_written(place: &impl Place) -> StoreResult<()>
     let spec = RunSpec { context, ..RunSpec::default() };
     let entries = [
         entry(1, 1, "line\nbreak\r\n \"quoted\" \0 \u{2028} 日本語 🦀"),
-        entry(2, 1, &"long ".repeat(400_000)),
+        Entry { run: run_id(9), ..entry(2, 1, &"long ".repeat(400_000)) },
         Entry { agent: AgentPath::ROOT.child(2), record: Record::Accepted(spec.into()), ..entry(3, 1, "") },
     ];
     store.put(Append { entries: entries.clone().map(Into::into).into(), ..claim("s", 1, 1..=3) }).await?;

@@ -54,7 +54,8 @@ impl Engine {
             return Ok(db.clone());
         }
         let db = open_when_free(&self.path)?;
-        self.first_unsynced_blob.set(self.blobs()?.into_iter().max().map_or(0, |last| last + 1));
+        // Whoever wrote last may have stopped before syncing.
+        self.first_unsynced_blob.set(0);
         Ok(slot.insert(db).clone())
     }
 

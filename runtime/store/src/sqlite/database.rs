@@ -14,6 +14,7 @@ use crate::fault::{Fault, Outcome};
 use crate::folder;
 
 pub(super) const FILE_NAME: &str = "journal.db";
+pub(super) const PAGE_BYTES: usize = 4096;
 const LAYOUT_VERSION: u32 = 1;
 
 /// Spells "Omni". Writing it is also how a transaction with no other change is made to sync.
@@ -21,7 +22,6 @@ const STAMP: &str = "PRAGMA application_id = 0x4f6d6e69";
 
 /// The log's size limit lies above its size at a checkpoint, since overwriting is cheaper than growing.
 const WRITER_SETTINGS: &str = "
-    PRAGMA page_size = 4096;
     PRAGMA fullfsync = ON;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -90,6 +90,7 @@ impl Database {
         if version > LAYOUT_VERSION {
             return Err(Fault::newer_layout(version, LAYOUT_VERSION));
         }
+        self.connection.pragma_update(None, "page_size", PAGE_BYTES as u32)?;
         self.connection.execute_batch(WRITER_SETTINGS)?;
         if version == 0 {
             self.transaction(Commit::Lazy, || {

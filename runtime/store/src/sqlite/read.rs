@@ -22,23 +22,32 @@ impl Database {
     pub(super) fn read(&self, session: &SessionId, first: Seq, last: Seq) -> Outcome<Vec<Entry>> {
         // One statement, so that the session's length and its chunks are of the same moment.
         let mut statement = self.connection.prepare_cached(
-            "SELECT s.last_seq, c.last_seq, c.entries
+            "SELECT s.last_seq, c.last_seq, c.bytes_left, c.piece
             FROM sessions s LEFT JOIN chunks c ON c.session = s.number AND c.last_seq >= ?
-            WHERE s.id = ? ORDER BY c.last_seq",
+            WHERE s.id = ? ORDER BY c.last_seq, c.rowid",
         )?;
         let mut rows = statement.query((signed(first), session.as_str()))?;
-        let mut gatherer = None;
-        while let Some(row) = rows.next()? {
-            let last = last.min(row.number(0)?);
-            let gatherer = gatherer.get_or_insert_with(|| Gatherer::new(session, first, last));
-            if let Some(ends_at) = row.optional_number(1)? {
-                gatherer.add(ends_at, row.get_ref(2)?.as_bytes()?)?;
+        let mut next = rows.next()?;
+        let Some(row) = next else { return Ok(Vec::new()) };
+        let mut gatherer = Gatherer::new(session, first, last.min(row.number(0)?));
+        let (mut chunk, mut awaited_bytes) = (Vec::new(), 0);
+        while gatherer.wants_more()
+            && let Some(row) = next
+            && let Some(ends_at) = row.optional_number(1)?
+        {
+            let (bytes_left, piece) = (row.number(2)?, row.get_ref(3)?.as_bytes()?);
+            if awaited_bytes != 0 && awaited_bytes != piece.len() as u64 + bytes_left {
+                return Err(gatherer.gap());
             }
-            if !gatherer.wants_more() {
-                break;
+            chunk.extend_from_slice(piece);
+            awaited_bytes = bytes_left;
+            if bytes_left == 0 {
+                gatherer.add(ends_at, &chunk)?;
+                chunk.clear();
             }
+            next = rows.next()?;
         }
-        gatherer.map_or(Ok(Vec::new()), Gatherer::finish)
+        gatherer.finish()
     }
 
     pub(super) fn prefix(&self, hash: &str) -> Outcome<Option<Prefix>> {

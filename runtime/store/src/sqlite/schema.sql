@@ -15,11 +15,13 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_time ON sessions (updated_at, id);
 CREATE INDEX sessions_by_user ON sessions (user, updated_at, id);
 
--- In order of arrival, so that writing one never moves another.
+-- In order of arrival, so that writing one never moves another. A chunk may take several rows.
 CREATE TABLE chunks (
-    session  INTEGER NOT NULL,
-    last_seq INTEGER NOT NULL,
-    entries  BLOB NOT NULL
+    session    INTEGER NOT NULL,
+    last_seq   INTEGER NOT NULL,
+    -- How much of the chunk follows this piece.
+    bytes_left INTEGER NOT NULL,
+    piece      BLOB NOT NULL
 );
 CREATE INDEX chunks_by_session ON chunks (session, last_seq);
 

@@ -5,7 +5,7 @@ use omni_core::{RunId, RunStatus, Seq, SessionId, UserId};
 use rusqlite::params;
 
 use super::columns::{Columns, signed};
-use super::database::{Commit, Database};
+use super::database::{Commit, Database, PAGE_BYTES};
 use crate::admission::{Head, Ledger, OwnerId};
 use crate::chunk;
 use crate::fault::{Fault, Outcome};
@@ -107,7 +107,7 @@ impl Database {
             Some(stored) => self.update_session(stored, head)?,
             None => self.create_session(append, head)?,
         };
-        self.execute("INSERT INTO chunks VALUES (?, ?, ?)", (session, signed(head.last_seq), chunk))?;
+        self.put_chunk(session, head.last_seq, chunk)?;
         for run in &append.runs {
             self.put_run(session, run)?;
         }
@@ -158,6 +158,22 @@ impl Database {
             self.execute(sql, (head.owner, number))?;
         }
         Ok(*number)
+    }
+
+    /// SQLite fills whole overflow pages with a long row, and keeps the rest in one piece on a page that it
+    /// shares. A large rest would leave up to half of that page empty, so it is cut into small rows.
+    fn put_chunk(&self, session: i64, last_seq: Seq, chunk: &[u8]) -> Outcome<()> {
+        const OVERFLOW_BYTES: usize = PAGE_BYTES - 4;
+        const PIECE_BYTES: usize = PAGE_BYTES / 4 - 32;
+        let mut insert = self.connection.prepare_cached("INSERT INTO chunks VALUES (?, ?, ?, ?)")?;
+        let mut left = chunk;
+        while !left.is_empty() {
+            let length = left.len() / OVERFLOW_BYTES * OVERFLOW_BYTES + PIECE_BYTES;
+            let (piece, rest) = left.split_at(length.min(left.len()));
+            insert.execute((session, signed(last_seq), signed(rest.len()), piece))?;
+            left = rest;
+        }
+        Ok(())
     }
 
     fn put_run(&self, session: i64, run: &RunSummary) -> Outcome<()> {

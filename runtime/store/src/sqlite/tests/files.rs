@@ -76,18 +76,20 @@ async fn damaged_entries_are_reported() {
         ("DELETE FROM chunks WHERE last_seq = 4", "entry 3 of session s is missing"),
         ("DELETE FROM chunks WHERE last_seq = 6", "entry 5 of session s is missing"),
         ("DELETE FROM chunks", "entry 1 of session s is missing"),
-        ("UPDATE chunks SET entries = '' WHERE last_seq = 4", "entry 3 of session s is missing"),
-        ("UPDATE chunks SET entries = x'ff' WHERE last_seq = 4", "entry 3 of session s is not text"),
-        ("UPDATE chunks SET entries = replace(entries, '\"seq\":4', '\"seq\":5')", "entry 4 of session s"),
-        (
-            "UPDATE chunks SET entries = substr(entries, 1, length(entries) - 9)",
-            "entry 2 of session s is invalid",
-        ),
+        ("UPDATE chunks SET piece = '' WHERE last_seq = 4", "entry 3 of session s is invalid"),
+        ("UPDATE chunks SET piece = x'ff' WHERE last_seq = 4", "entry 3 of session s is not text"),
+        ("UPDATE chunks SET piece = replace(piece, '[4,', '[5,')", "entry 4 of session s is missing"),
+        ("UPDATE chunks SET piece = substr(piece, 1, length(piece) - 9)", "entry 2 of session s is invalid"),
+        ("DELETE FROM chunks WHERE rowid = 4", "entry 7 of session s is invalid"),
+        ("DELETE FROM chunks WHERE rowid = 5", "entry 7 of session s is missing"),
+        ("DELETE FROM chunks WHERE rowid = 7", "entry 7 of session s is missing"),
     ];
     for (harm, words) in cases {
         let folder = Folder::new();
         let store = folder.open().await.unwrap();
         store.commit(vec![claim("s", 1, 1..=2), append("s", 1, 3..=4), append("s", 1, 5..=6)]).await;
+        let in_four_rows = vec![entry(7, 1, &"x".repeat(3500)).into()];
+        store.put(Append { entries: in_four_rows, ..append("s", 1, 7..=7) }).await.unwrap();
         folder.tamper(harm);
         assert_damaged(store.entries("s").await, words);
         assert!(store.delete(&id("s")).await.unwrap());
@@ -154,6 +156,27 @@ async fn a_store_does_not_wake_itself() {
     store.put(furnished("s", 1)).await.unwrap();
     store.entries("s").await.unwrap();
     assert!(tokio::time::timeout(Duration::from_millis(150), store.watch(seen)).await.is_err());
+}
+
+#[tokio::test]
+async fn text_of_any_length_is_packed_tightly_and_read_back() {
+    for length in (1400..8000).step_by(700) {
+        let folder = Folder::new();
+        let store = folder.open().await.unwrap();
+        let text = "é".repeat(length / 2);
+        let part = |seq| Append {
+            entries: vec![entry(seq, 1, &text).into()],
+            claim: seq == 1,
+            ..append("s", 1, seq..=seq)
+        };
+        let parts: Vec<_> = (1..=400).map(part).collect();
+        store.commit(parts.clone()).await;
+        assert!(store.read(&id("s"), 2, 3).await.unwrap() == [entry(2, 1, &text), entry(3, 1, &text)]);
+        store.close().await.unwrap();
+        let size = folder.file().metadata().unwrap().len() as usize;
+        // Beyond the empty tables and each entry's envelope, at most a quarter of the file is unused.
+        assert!(size < 90_000 + parts.len() * (length + 200) * 4 / 3, "{size} bytes for texts of {length}");
+    }
 }
 
 /// Deleting makes SQLite move the neighbouring rows, so this deletes interleaved sessions one by one.
