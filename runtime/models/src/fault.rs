@@ -31,12 +31,6 @@ pub(crate) enum Limit {
     Calls,
 }
 
-impl Fault {
-    pub(crate) fn setup(error: impl Error + Send + Sync + 'static) -> Self {
-        Self::Setup(error.into())
-    }
-}
-
 impl From<Rejection> for Fault {
     fn from(rejection: Rejection) -> Self {
         Self::Rejected(rejection.into())

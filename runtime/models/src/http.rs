@@ -1,6 +1,6 @@
 //! One POST, and the reading of its answer.
 
-mod client;
+pub(crate) mod client;
 
 use std::pin::pin;
 use std::time::Duration;
@@ -69,7 +69,9 @@ impl Transport {
         let client = match self.client.get() {
             Some(client) => client,
             // Boxed, so that the first call's needs do not enlarge every call's future.
-            None => Box::pin(self.client.get_or_try_init(|| client::build(&self.url, &self.headers))).await?,
+            None => Box::pin(self.client.get_or_try_init(|| client::build(&self.url, &self.headers)))
+                .await
+                .map_err(Fault::Setup)?,
         };
         let timer = pin!(tokio::time::sleep(stall_timeout));
         let mut stall = Stall::new(timer, stall_timeout);

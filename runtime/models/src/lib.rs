@@ -16,4 +16,5 @@ mod reader;
 mod secrets;
 mod stall;
 
+pub use http::client::build as http_client;
 pub use provider::Provider;

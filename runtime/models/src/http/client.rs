@@ -1,5 +1,6 @@
 //! The HTTP client: certificates, proxies, and what it may not do by itself.
 
+use std::error::Error;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,25 +11,24 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::fault::Fault;
-
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) async fn build(url: &Url, headers: &HeaderMap) -> Result<Client, Fault> {
+/// A client for `url` that sends `headers` with every request, follows no redirect and retries nothing.
+pub async fn build(url: &Url, headers: &HeaderMap) -> Result<Client, Box<dyn Error + Send + Sync>> {
     let tls = if url.scheme() == "https" {
         // This reads the system's certificates from disk.
-        tokio::task::spawn_blocking(|| tls(true)).await.map_err(Fault::setup)?
+        tokio::task::spawn_blocking(|| tls(true)).await?
     } else {
         tls(false)
     };
     let builder = Client::builder()
-        .tls_backend_preconfigured(tls.map_err(Fault::setup)?)
+        .tls_backend_preconfigured(tls?)
         .default_headers(headers.clone())
         .connect_timeout(CONNECT_TIMEOUT)
         // A redirect would take the key and the conversation to a place that the user did not name.
         .redirect(redirect::Policy::none())
         .retry(retry::never());
-    if is_this_machine(url) { builder.no_proxy() } else { builder }.build().map_err(Fault::setup)
+    Ok(if is_this_machine(url) { builder.no_proxy() } else { builder }.build()?)
 }
 
 /// Uses the host program's cryptography if it chose one, and never chooses for it.
