@@ -1,0 +1,8 @@
+const main = document.querySelector("main");
+
+SwaggerUIBundle({
+  domNode: main,
+  url: new URL(main.dataset.schema, location.href).href,
+  validatorUrl: null,
+  tryItOutEnabled: true,
+});

@@ -1,0 +1,106 @@
+//! A run as server-sent events. The connection's own task reads the run, so a stream has no task and no queue.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::pin::Pin;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
+use axum::http::{HeaderName, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use omni_agent::{Code, Run};
+use tokio::time::{Sleep, sleep};
+
+use crate::wire::{Frame, write_json};
+
+/// Room for a few deltas.
+const USUAL_CHUNK_BYTES: usize = 512;
+/// A chunk takes no further event past this, so that a long replay is not held in memory.
+const FULL_CHUNK_BYTES: usize = 32 * 1024;
+
+/// What a stream does when the server stops before the run has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OnShutdown {
+    /// For clients that attach again by themselves.
+    Close,
+    /// For clients that would take a plain close for the end.
+    Tell,
+}
+
+struct Follower {
+    run: Run,
+    on_shutdown: OnShutdown,
+    is_lost: bool,
+    heartbeat: Duration,
+    /// It runs whether or not events flow, so no event has to reset it.
+    next_beat: Pin<Box<Sleep>>,
+}
+
+pub(super) fn stream(run: Run, heartbeat: Duration, on_shutdown: OnShutdown) -> Response {
+    let next_beat = Box::pin(sleep(heartbeat));
+    let follower = Box::new(Follower { run, on_shutdown, is_lost: false, heartbeat, next_beat });
+    let chunks = futures_util::stream::unfold(follower, |mut follower| async move {
+        Some((Ok::<_, Infallible>(follower.next_chunk().await?), follower))
+    });
+    let headers = [
+        (CONTENT_TYPE, HeaderValue::from_static("text/event-stream")),
+        (CACHE_CONTROL, HeaderValue::from_static("no-cache")),
+        (CONNECTION, HeaderValue::from_static("keep-alive")),
+        (HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no")),
+    ];
+    (headers, Body::from_stream(chunks)).into_response()
+}
+
+impl Follower {
+    async fn next_chunk(&mut self) -> Option<Bytes> {
+        if self.is_lost {
+            return None;
+        }
+        let next = tokio::select! {
+            biased;
+            next = self.run.next() => next.transpose()?,
+            () = &mut self.next_beat => {
+                self.next_beat.set(sleep(self.heartbeat));
+                return Some(Bytes::from_static(b": ping\n\n"));
+            }
+        };
+        let mut chunk = Vec::with_capacity(USUAL_CHUNK_BYTES);
+        match next {
+            Ok(event) => {
+                self.write(&mut chunk, &Frame::from(&event));
+                while chunk.len() < FULL_CHUNK_BYTES
+                    && let Some(event) = self.run.try_next()
+                {
+                    self.write(&mut chunk, &Frame::from(&event));
+                }
+            }
+            Err(error) if error.code == Code::ShuttingDown && self.on_shutdown == OnShutdown::Close => {
+                return None;
+            }
+            Err(error) => {
+                self.is_lost = true;
+                self.write(&mut chunk, &Frame::error(&error));
+            }
+        }
+        Some(chunk.into())
+    }
+
+    /// No frame has an `event:` line: some clients stop at `event: done` without reading its data.
+    fn write(&self, chunk: &mut Vec<u8>, frame: &Frame) {
+        // Some clients wait for one of the two, some for the other. One that is cut off between them gets both again.
+        if let Frame::Done(completion) = frame {
+            write_data(chunk, &Frame::Complete(*completion));
+        }
+        // Writing to a vector cannot fail.
+        let _ = writeln!(chunk, "id: {}", self.run.event_id());
+        write_data(chunk, frame);
+    }
+}
+
+fn write_data(chunk: &mut Vec<u8>, frame: &Frame) {
+    chunk.extend_from_slice(b"data: ");
+    write_json(chunk, frame);
+    chunk.extend_from_slice(b"\n\n");
+}
