@@ -20,6 +20,8 @@ mod shared;
 mod system;
 mod task;
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod user_input;
 

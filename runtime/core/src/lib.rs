@@ -12,6 +12,8 @@ mod message;
 mod model;
 mod question;
 pub mod store;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tool;
 pub mod view;

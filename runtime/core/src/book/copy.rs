@@ -46,6 +46,8 @@ impl Book {
 
     fn copy(session: SessionId, entries: Vec<Entry>, now: Timestamp) -> Result<Self, StoreError> {
         let mut book = Self::after(session, &entries)?;
+        // The stored epoch must be that of the last entry, and the copy may add none.
+        book.epoch = entries.last().map_or(1, |entry| entry.epoch.max(1));
         book.set_time(now);
         entries.into_iter().for_each(|entry| book.write(entry));
         Ok(book)

@@ -1,0 +1,10 @@
+mod approvals;
+mod basics;
+mod budgets;
+mod crashes;
+mod family;
+mod hooks;
+mod processes;
+mod rigging;
+mod supervision;
+mod tampered_store;
