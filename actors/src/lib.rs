@@ -77,3 +77,7 @@ pub mod prelude {
     pub use crate::model;
     pub use crate::{Agent, Answer, CallContext, Event, Request, System, ToolError, tool};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Guide;

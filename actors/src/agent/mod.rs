@@ -94,20 +94,19 @@ impl Agent {
                 format!("agent {}: the tool name {name:?} {fault}", self.name),
             ));
         }
-        Ok(Arc::new(AgentDefinition { prefix: self.prefix(&RunSpec::default()), agent: self }))
+        Ok(Arc::new(AgentDefinition { prefix: self.prefix(None), agent: self }))
     }
 
-    fn prefix(&self, spec: &RunSpec) -> Arc<Prefix> {
+    fn prefix(&self, only: Option<&[String]>) -> Arc<Prefix> {
         let specs = self.tools.iter().map(|tool| tool.spec());
-        let offered = specs.filter(|tool| spec.tools.as_ref().is_none_or(|only| only.contains(&tool.name)));
-        let system = spec.system_prompt.as_ref().unwrap_or(&self.system_prompt);
-        Arc::new(Prefix::new(system.clone(), offered.cloned().collect()))
+        let offered = specs.filter(|tool| only.is_none_or(|only| only.contains(&tool.name)));
+        Arc::new(Prefix::new(self.system_prompt.clone(), offered.cloned().collect()))
     }
 }
 
 struct AgentDefinition {
     agent: Agent,
-    /// For runs that change neither prompt nor tools.
+    /// For runs that do not narrow the tools.
     prefix: Arc<Prefix>,
 }
 
@@ -152,6 +151,8 @@ struct Assignment {
     definition: Arc<AgentDefinition>,
     run: RunInfo,
     rules: AgentRules,
+    /// The request's own. It stays out of the stored prefix, which sessions share and which outlives them.
+    system_prompt: Option<Text>,
     mode: Mode,
     workspace: Option<Arc<Path>>,
 }
@@ -160,9 +161,9 @@ impl Assignment {
     fn new(definition: Arc<AgentDefinition>, book: &Book, run: &RunState, path: &AgentPath) -> Self {
         let (agent, spec) = (&definition.agent, &run.spec);
         // What a request changes, it changes for the agent that it names.
-        let is_changed = path.is_root() && (spec.system_prompt.is_some() || spec.tools.is_some());
+        let only = spec.tools.as_deref().filter(|_| path.is_root());
         let rules = AgentRules {
-            prefix: if is_changed { agent.prefix(spec) } else { definition.prefix.clone() },
+            prefix: if only.is_some() { agent.prefix(only) } else { definition.prefix.clone() },
             model: agent.model.info().clone(),
             max_steps: spec.max_steps.filter(|_| path.is_root()).unwrap_or(u32::MAX).min(agent.max_steps),
             max_retries: agent.max_retries,
@@ -170,6 +171,7 @@ impl Assignment {
         Self {
             run: RunInfo::of(run, book.session(), book.ledger().user.clone().unwrap_or_default()),
             rules,
+            system_prompt: spec.system_prompt.clone().filter(|_| path.is_root()),
             mode: spec.mode,
             workspace: spec.workspace.as_deref().map(Arc::from),
             definition,

@@ -36,9 +36,13 @@ async fn ask(
     let (hooks, run) = (&attempt.log.shared.hooks, &assignment.run);
     let model = &assignment.definition.agent.model;
     let refused = |refusal: Refusal| ModelError::permanent(Code::HookRefused, refusal.0);
+    let mut prefix = recorded_prefix(assignment, attempt, &call.prefix).await?;
+    if let Some(system) = &assignment.system_prompt {
+        prefix = Arc::new(Prefix::new(system.clone(), prefix.tools.clone()));
+    }
     let request = ModelRequest {
         session: run.session.clone(),
-        prefix: prefix(assignment, attempt, &call.prefix).await?,
+        prefix,
         messages: call.messages,
         max_output_tokens: call.max_output_tokens,
     };
@@ -66,7 +70,11 @@ async fn ask(
 }
 
 /// A task that began before a restart may have a prefix that the definition no longer has.
-async fn prefix(assignment: &Assignment, attempt: &Attempt, hash: &str) -> Result<Arc<Prefix>, ModelError> {
+async fn recorded_prefix(
+    assignment: &Assignment,
+    attempt: &Attempt,
+    hash: &str,
+) -> Result<Arc<Prefix>, ModelError> {
     if assignment.rules.prefix.hash == hash {
         return Ok(assignment.rules.prefix.clone());
     }

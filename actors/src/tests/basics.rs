@@ -182,3 +182,18 @@ async fn bad_definitions_and_requests_are_refused_by_name() {
     assert!(refusal(message("x").agent("nobody")).await.ends_with("the agents are: [default]"));
     assert_eq!(system.session(&session()).await.unwrap_err().code, Code::NotFound);
 }
+
+#[tokio::test]
+async fn a_requests_own_prompt_and_tools_last_one_run_and_go_with_the_session() {
+    let model = by_round([call("act", json!({})), say("Done.")]);
+    let system = system_of(Agent::new(model.clone()).system_prompt("Usual.").tool(Probe::effect())).await;
+    let mut request = message("go");
+    (request.system_prompt, request.tools) = (Some("Private.".into()), Some(Vec::new()));
+    settle(&system, request).await;
+    settle(&system, message("again")).await;
+    let offers =
+        model.requests().into_iter().map(|r| format!("{} {}", r.prefix.system, r.prefix.tools.len()));
+    assert_eq!(offers.collect::<Vec<_>>(), ["Private. 0", "Private. 0", "Usual. 1", "Usual. 1"]);
+    assert!(results(&model.requests()[1])[0].starts_with("There is no tool named act"));
+    assert!(system.export(&session()).await.unwrap().prefixes.iter().all(|prefix| prefix.system == "Usual."));
+}

@@ -164,9 +164,10 @@ impl AgentMachine {
         if finish == Some(Finish::Stop) {
             return Ok(Record::Finished(Ending::Completed { answer: None }).into());
         }
+        let own_prompt = view.run.spec.system_prompt.as_ref().map_or(0, |prompt| prompt.encoded().len());
         let uncounted = self.uncounted_bytes
             + task.steers.iter().map(Content::size).sum::<usize>()
-            + if self.counted_tokens == 0 { rules.prefix.size() } else { 0 };
+            + if self.counted_tokens == 0 { rules.prefix.size() + own_prompt } else { 0 };
         let tokens = self.counted_tokens.saturating_add(estimate_tokens(uncounted));
         // The budget comes first, since it may be what cut the last reply short.
         let allowance = budget::reserve(view.run, tokens, rules.model.price)?;
