@@ -42,3 +42,6 @@ pub(crate) fn write_json(out: &mut Vec<u8>, value: &impl Serialize) {
 pub(crate) fn one_of(names: &[&str]) -> Object {
     ObjectBuilder::new().schema_type(Type::String).enum_values(Some(names.iter().copied())).build()
 }
+
+#[cfg(test)]
+mod tests;

@@ -118,3 +118,6 @@ fn signature(key: &hmac::Key, id: &str, sent_at: u64, body: &[u8]) -> String {
 fn now() -> Duration {
     UNIX_EPOCH.elapsed().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests;
