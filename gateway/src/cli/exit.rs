@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use omni_agent::Code;
+use omni_agent::{Code, RunStatus};
 
 use super::screen;
 
@@ -16,7 +16,22 @@ pub(super) enum Exit {
     Failed = 1,
     /// Bad arguments, input or settings. The argument parser uses this code too.
     Usage = 2,
+    Waiting = 3,
+    /// What shells report for SIGINT.
     Cancelled = 130,
+    /// What shells report for SIGPIPE. Nothing is said about it.
+    OutputClosed = 141,
+}
+
+impl From<RunStatus> for Exit {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Completed => Self::Success,
+            RunStatus::Failed => Self::Failed,
+            RunStatus::Cancelled => Self::Cancelled,
+            RunStatus::Queued | RunStatus::Running | RunStatus::Waiting => Self::Waiting,
+        }
+    }
 }
 
 /// Why a command cannot go on.
@@ -27,12 +42,32 @@ pub(super) struct Failure {
 }
 
 impl Failure {
+    pub(super) fn new(exit: Exit, message: impl Into<String>) -> Self {
+        Self { exit, message: message.into() }
+    }
+
+    pub(super) fn usage(message: impl Into<String>) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    pub(super) fn cancelled() -> Self {
+        Self::new(Exit::Cancelled, "cancelled")
+    }
+
     pub(super) fn io(action: impl Display) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self { exit: Exit::Failed, message: format!("cannot {action}: {cause}") }
+        move |cause| {
+            let is_closed = cause.kind() == io::ErrorKind::BrokenPipe;
+            Self::new(
+                if is_closed { Exit::OutputClosed } else { Exit::Failed },
+                format!("cannot {action}: {cause}"),
+            )
+        }
     }
 
     pub(super) fn report(self) -> Exit {
-        screen::error(&self.message);
+        if self.exit != Exit::OutputClosed {
+            screen::error(&self.message);
+        }
         self.exit
     }
 }
@@ -40,12 +75,12 @@ impl Failure {
 impl From<omni_agent::Error> for Failure {
     fn from(error: omni_agent::Error) -> Self {
         let is_usage = matches!(error.code, Code::InvalidRequest | Code::InvalidSettings);
-        Self { exit: if is_usage { Exit::Usage } else { Exit::Failed }, message: error.message }
+        Self::new(if is_usage { Exit::Usage } else { Exit::Failed }, error.message)
     }
 }
 
 impl From<omni_config::Error> for Failure {
     fn from(error: omni_config::Error) -> Self {
-        Self { exit: Exit::Usage, message: error.to_string() }
+        Self::usage(error.to_string())
     }
 }

@@ -1,11 +1,20 @@
 //! From the arguments to a command, and from its outcome to an exit code.
 
 mod args;
+mod ask;
+mod chat;
 mod exit;
+mod follow;
 mod local;
+mod piped;
+mod prompt;
+mod run;
 mod screen;
 mod serve;
+mod sessions;
 mod setup;
+mod trust;
+mod view;
 
 use std::process::ExitCode;
 
@@ -21,10 +30,19 @@ pub(crate) fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> Outcome<Exit> {
-    let runtime = Builder::new_multi_thread().enable_all().build().map_err(Failure::io("start threads"))?;
+    // The actors have threads of their own, so a command may block this one while a person types.
+    let mut builder = Builder::new_multi_thread();
+    if !matches!(command, Command::Serve(_)) {
+        builder.worker_threads(2);
+    }
+    let runtime = builder.enable_all().build().map_err(Failure::io("start threads"))?;
     let outcome = runtime.block_on(async {
         match command {
+            Command::Run(args) => run::run(args).await,
+            Command::Chat(args) => chat::chat(args).await,
             Command::Serve(args) => serve::serve(args).await,
+            Command::Sessions(args) => sessions::execute(args).await,
+            Command::Trust => trust::trust(),
         }
     });
     // All that matters is stored by now, and a thread that is blocked on input must not keep us.

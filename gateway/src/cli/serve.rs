@@ -20,10 +20,8 @@ pub(super) async fn serve(args: ServeArgs) -> Outcome<Exit> {
     let workspace = &settings.agent_workspace_dir;
     std::fs::create_dir_all(workspace)
         .map_err(Failure::io(format_args!("create AGENT_WORKSPACE_DIR, {}", workspace.display())))?;
-    let mut builder = setup::with_agent(&settings, &backend, workspace)?;
-    if settings.webhook_url.is_some() {
-        builder = builder.announce();
-    }
+    settings.record_workspace(workspace)?;
+    let builder = setup::with_agent(&settings, &backend).workspace(workspace);
     let stop = stop_signal().map_err(Failure::io("listen for signals"))?;
     let system = setup::start(builder, &settings).await?;
     let listening = |address| {

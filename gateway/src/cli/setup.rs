@@ -1,6 +1,5 @@
 //! From settings to a running system.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use omni_agent::local::{self, LocalModel};
@@ -106,11 +105,14 @@ impl Backend {
     }
 }
 
-/// A system whose default agent works in the existing folder `workspace`.
-pub(super) fn with_agent(settings: &Settings, backend: &Backend, workspace: &Path) -> Outcome<SystemBuilder> {
-    settings.record_workspace(workspace)?;
-    let builder = System::builder().agent(backend.agent(settings)).workspace(workspace);
-    Ok(builder.policy(policy(settings)).limits(limits(settings)))
+pub(super) fn without_agent(settings: &Settings) -> SystemBuilder {
+    let builder = System::builder().policy(policy(settings)).limits(limits(settings));
+    // Whichever process ends a run or makes it wait, the server is to announce that.
+    if settings.webhook_url.is_some() { builder.announce() } else { builder }
+}
+
+pub(super) fn with_agent(settings: &Settings, backend: &Backend) -> SystemBuilder {
+    without_agent(settings).agent(backend.agent(settings))
 }
 
 /// Starts a system on the store that the settings name.
@@ -121,6 +123,13 @@ pub(super) async fn start(builder: SystemBuilder, settings: &Settings) -> omni_a
         SessionBackend::Sled => Arc::new(SledStore::open(data.join("sled")).await?),
     };
     builder.outputs(data.join("outputs")).start(store).await
+}
+
+/// Shuts the system down, whatever became of the work that it was started for.
+pub(super) async fn stop<T>(system: &System, outcome: Outcome<T>) -> Outcome<T> {
+    let stopped = system.shutdown().await;
+    let value = outcome?;
+    Ok(stopped.map(|()| value)?)
 }
 
 fn policy(settings: &Settings) -> Policy {
