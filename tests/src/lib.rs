@@ -6,4 +6,12 @@ pub mod harness;
 pub mod provider;
 
 #[cfg(test)]
+mod cli;
+#[cfg(test)]
+mod layout;
+#[cfg(test)]
+mod runs;
+#[cfg(test)]
+mod http;
+#[cfg(test)]
 mod wire;
