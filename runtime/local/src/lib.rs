@@ -28,8 +28,8 @@ pub const DEFAULT_REPO: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 /// A system prompt that is short enough for this model, which reads prompts slowly.
 pub const SYSTEM_PROMPT: &str = "You are a helpful assistant. Answer briefly.";
 
-/// The built-in tools that this model can choose between.
-pub const TOOLS: &[&str] = &["read_file", "write_file", "ls"];
+/// The built-in tools for this model. They only read: given `write_file`, it may write unasked.
+pub const TOOLS: &[&str] = &["read_file", "ls"];
 
 /// How far [`LocalModel::prepare`] has come. A model that is already cached starts at `Loading`.
 #[derive(Clone, Debug, PartialEq, Eq)]
