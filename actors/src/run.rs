@@ -41,17 +41,12 @@ impl Run {
         }
     }
 
-    pub(crate) fn submitted(
-        system: System,
-        feed: Arc<Feed>,
-        joined_at: Option<EventId>,
-        blocked_by: Option<RunReport>,
-    ) -> Self {
+    pub(crate) fn submitted(system: System, feed: Arc<Feed>, joined_at: Option<EventId>) -> Self {
         let greet =
             |_: &EventId| Event::RunStarted { run_id: feed.run.clone(), session_id: feed.session.clone() };
         let preface = joined_at.iter().map(greet).collect();
-        let blocked_by = blocked_by.filter(|blocker| blocker.run_id != feed.run).map(Box::new);
-        Self { preface, blocked_by, ..Self::new(system, feed, joined_at.unwrap_or_default()) }
+
+        Self { preface, ..Self::new(system, feed, joined_at.unwrap_or_default()) }
     }
 
     pub fn id(&self) -> &RunId {
@@ -113,7 +108,13 @@ impl Run {
                 if shared.has_reached(Phase::Parking) {
                     return Err(shutting_down());
                 }
-                self.system.fetch(&feed).await?;
+                let is_queued = self.system.fetch(&feed).await? == RunStatus::Queued;
+                if is_queued && self.stops_at_waiting && self.blocked_by.is_none() {
+                    self.blocked_by = self.system.waiting_run(&feed.session).await?.map(Box::new);
+                    if self.blocked_by.is_some() {
+                        return Ok(());
+                    }
+                }
                 tokio::select! {
                     () = changed => {}
                     () = shared.reached(Phase::Parking) => {}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use omni_core::ledger::RunState;
 use omni_core::store::{RunQuery, RunSummary, SessionQuery, SessionSummary};
 use omni_core::view::EventId;
-use omni_core::{Result, RunId, RunReport, Seq, SessionId};
+use omni_core::{Result, RunId, RunReport, RunStatus, Seq, SessionId};
 
 use super::{System, no_such_run, no_such_session};
 use crate::log::Feed;
@@ -90,9 +90,20 @@ impl System {
         Ok(feed)
     }
 
-    /// Brings a feed that nothing here is writing up to date with the store.
-    pub(crate) async fn fetch(&self, feed: &Feed) -> Result<()> {
-        self.fetch_entries(feed, &self.run_summary(&feed.run).await?).await
+    /// Brings a feed that nothing here is writing up to date with the store, and returns its run's status.
+    pub(crate) async fn fetch(&self, feed: &Feed) -> Result<RunStatus> {
+        let run = self.run_summary(&feed.run).await?;
+        self.fetch_entries(feed, &run).await.map(|()| run.status)
+    }
+
+    pub(crate) async fn waiting_run(&self, session: &SessionId) -> Result<Option<RunReport>> {
+        let (session, status) = (Some(session.clone()), Some(RunStatus::Waiting));
+        match self.runs(RunQuery { session, status, limit: 1, ..RunQuery::default() }).await?.first() {
+            Some(run) => {
+                Ok(Some(self.report(&run.id).await?).filter(|report| report.status == RunStatus::Waiting))
+            }
+            None => Ok(None),
+        }
     }
 
     async fn fetch_entries(&self, feed: &Feed, run: &RunSummary) -> Result<()> {

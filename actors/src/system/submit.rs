@@ -89,7 +89,7 @@ impl System {
             Some(feed) => feed,
             None => self.feed(outcome.runs.first().ok_or_else(|| no_such_run(&run))?).await?,
         };
-        Ok(Run::submitted(self.clone(), feed, outcome.joined_at, outcome.blocked_by))
+        Ok(Run::submitted(self.clone(), feed, outcome.joined_at))
     }
 
     /// What the request asks for, within what the system allows.

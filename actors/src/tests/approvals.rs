@@ -110,3 +110,16 @@ async fn input_comes_as_checked_values_or_as_the_next_message() {
     assert_eq!((&resumed.run_id, resumed.message.as_str()), (&waiting.run_id, "Thanks."));
     assert_eq!(results(&model.requests()[3]), ["I am nine"]);
 }
+
+#[tokio::test]
+async fn a_queued_caller_learns_when_the_run_ahead_begins_to_wait() {
+    let (look, act) = (Probe::new("look", ToolTraits::READ_ONLY), Probe::effect());
+    let model = by_round([call("look", json!({"hold": true})), calls([note("a")])]);
+    let agent = Agent::new(model).tool(look.clone()).tool(act);
+    let system = asking(Policy { mode: Mode::Ask, ..Policy::default() }, agent).await;
+    let first = system.run(message("go")).await.unwrap();
+    let second = system.run(message("then")).await.unwrap();
+    look.release();
+    let (second, first) = (soon(second.settle()).await.unwrap(), first.settle().await.unwrap());
+    assert_eq!((second.status, second.pending), (RunStatus::Queued, first.pending));
+}

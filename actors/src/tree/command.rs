@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use omni_core::store::StoreError;
 use omni_core::view::EventId;
-use omni_core::{Answer, CallId, Caller, Code, Error, Result, RunId, RunReport, Seq, SessionId, Submission};
+use omni_core::{Answer, CallId, Caller, Code, Error, Result, RunId, Seq, SessionId, Submission};
 use tokio::sync::oneshot;
 
 use crate::log::{Feed, Log};
@@ -40,8 +40,6 @@ pub(crate) struct Outcome {
     pub feed: Option<Arc<Feed>>,
     /// Where a message joined a run that was already under way.
     pub joined_at: Option<EventId>,
-    /// The waiting run that a new one is queued behind.
-    pub blocked_by: Option<RunReport>,
 }
 
 pub(crate) struct Delivery {

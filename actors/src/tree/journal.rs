@@ -2,15 +2,22 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use omni_core::Seq;
 use omni_core::store::{Append, StoreError, StoreResult};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until};
 
 use super::registry::{Listing, Place};
 use crate::log::{Log, WriterId};
 use crate::shared::Shared;
+
+/// A commit has a fixed cost. Once that many sessions share one, commits are spaced out so that more do.
+/// A lone caller never waits.
+const CROWD: usize = 3;
+const CROWDED_PACE: Duration = Duration::from_millis(5);
 
 pub(crate) enum JournalMessage {
     Append(Box<Append>, Receipt),
@@ -75,6 +82,7 @@ pub(super) struct State {
     receipts: Vec<Receipt>,
     /// Where in the group each log's append is.
     positions: HashMap<WriterId, usize>,
+    not_before: Option<Instant>,
     _listing: Listing,
 }
 
@@ -94,6 +102,7 @@ impl State {
     async fn commit(&mut self) {
         self.positions.clear();
         let appends = std::mem::take(&mut self.appends);
+        self.not_before = (appends.len() >= CROWD).then(|| Instant::now() + CROWDED_PACE);
         let durable_end =
             |append: &Append| append.entries.last().filter(|_| append.durable).map(|entry| entry.seq);
         let durable: Vec<_> = appends.iter().map(durable_end).collect();
@@ -121,7 +130,14 @@ impl Actor for Journal {
     ) -> Result<State, ActorProcessingErr> {
         let _listing = shared.registry.list(myself.get_id(), place, "journal", "journal".into());
         shared.journal.fill(myself);
-        Ok(State { shared, appends: Vec::new(), receipts: Vec::new(), positions: HashMap::new(), _listing })
+        Ok(State {
+            shared,
+            appends: Vec::new(),
+            receipts: Vec::new(),
+            positions: HashMap::new(),
+            not_before: None,
+            _listing,
+        })
     }
 
     async fn handle(
@@ -134,6 +150,9 @@ impl Actor for Journal {
             JournalMessage::Append(append, receipt) => {
                 // `Commit` queues up behind every append that has already arrived.
                 if state.appends.is_empty() {
+                    if let Some(due) = state.not_before.filter(|due| *due > Instant::now()) {
+                        sleep_until(due).await;
+                    }
                     let _ = myself.cast(JournalMessage::Commit);
                 }
                 state.add(*append, receipt);

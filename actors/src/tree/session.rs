@@ -7,7 +7,7 @@ use std::time::Duration;
 use omni_core::ledger::RunState;
 use omni_core::store::{StoreError, StoreResult};
 use omni_core::view::EventId;
-use omni_core::{AgentPath, Book, Code, Result, RunStatus, Seq, SessionId, Timestamp};
+use omni_core::{AgentPath, Book, Code, Result, Seq, SessionId, Timestamp};
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::sync::mpsc;
 
@@ -197,8 +197,7 @@ fn record(book: &mut Book, command: Command) -> Result<Outcome> {
             let run = book.submit(&submission)?;
             let last = book.entries().last().filter(|_| run != submission.run);
             outcome.joined_at = last.map(|entry| EventId::after(entry.epoch, entry.seq));
-            let blocker = book.active().filter(|active| active.status == RunStatus::Waiting);
-            outcome.blocked_by = blocker.map(|active| active.report(book.session()));
+
             outcome.runs.push(run);
         }
         Command::Cancel(Some(run)) => outcome.runs.extend(book.cancel(&run).then_some(run)),

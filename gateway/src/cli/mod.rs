@@ -29,13 +29,21 @@ pub(crate) fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
+/// A server leaves one core to the journal's thread. Workers that compete with it spend their time waking each other.
+fn workers(command: &Command) -> usize {
+    match command {
+        Command::Serve(_) => std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1)),
+        _ => 2,
+    }
+}
+
 fn execute(command: Command) -> Outcome<Exit> {
     // The actors have threads of their own, so a command may block this one while a person types.
-    let mut builder = Builder::new_multi_thread();
-    if !matches!(command, Command::Serve(_)) {
-        builder.worker_threads(2);
-    }
-    let runtime = builder.enable_all().build().map_err(Failure::io("start threads"))?;
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(workers(&command))
+        .enable_all()
+        .build()
+        .map_err(Failure::io("start threads"))?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Run(args) => run::run(args).await,

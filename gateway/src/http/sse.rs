@@ -10,8 +10,8 @@ use axum::http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use omni_agent::{Code, Run};
-use tokio::time::{Sleep, sleep};
+use omni_agent::{Code, Event, Run};
+use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
 use crate::wire::{Frame, write_json};
 
@@ -19,6 +19,10 @@ use crate::wire::{Frame, write_json};
 const USUAL_CHUNK_BYTES: usize = 512;
 /// A chunk takes no further event past this, so that a long replay is not held in memory.
 const FULL_CHUNK_BYTES: usize = 32 * 1024;
+
+/// The least time between two writes, so that a burst costs one system call rather than one for each token.
+/// The first text of a reply is never held back.
+const PACE: Duration = Duration::from_millis(4);
 
 /// What a stream does when the server stops before the run has ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,11 +40,22 @@ struct Follower {
     heartbeat: Duration,
     /// It runs whether or not events flow, so no event has to reset it.
     next_beat: Pin<Box<Sleep>>,
+    written_at: Option<Instant>,
+    /// Whether the last event was a piece of a reply.
+    is_in_reply: bool,
 }
 
 pub(super) fn stream(run: Run, heartbeat: Duration, on_shutdown: OnShutdown) -> Response {
     let next_beat = Box::pin(sleep(heartbeat));
-    let follower = Box::new(Follower { run, on_shutdown, is_lost: false, heartbeat, next_beat });
+    let follower = Box::new(Follower {
+        run,
+        on_shutdown,
+        is_lost: false,
+        heartbeat,
+        next_beat,
+        written_at: None,
+        is_in_reply: false,
+    });
     let chunks = futures_util::stream::unfold(follower, |mut follower| async move {
         Some((Ok::<_, Infallible>(follower.next_chunk().await?), follower))
     });
@@ -69,12 +84,17 @@ impl Follower {
         let mut chunk = Vec::with_capacity(USUAL_CHUNK_BYTES);
         match next {
             Ok(event) => {
-                self.write(&mut chunk, &Frame::from(&event));
+                let opens_reply = self.write_event(&mut chunk, &event);
+                let due = self.written_at.map(|at| at + PACE).filter(|due| *due > Instant::now());
+                if let Some(due) = due.filter(|_| !opens_reply && !matches!(event, Event::Ended(_))) {
+                    sleep_until(due).await;
+                }
                 while chunk.len() < FULL_CHUNK_BYTES
                     && let Some(event) = self.run.try_next()
                 {
-                    self.write(&mut chunk, &Frame::from(&event));
+                    self.write_event(&mut chunk, &event);
                 }
+                self.written_at = (chunk.len() < FULL_CHUNK_BYTES).then(Instant::now);
             }
             Err(error) if error.code == Code::ShuttingDown && self.on_shutdown == OnShutdown::Close => {
                 return None;
@@ -85,6 +105,13 @@ impl Follower {
             }
         }
         Some(chunk.into())
+    }
+
+    /// Says whether the event is the first piece of a reply.
+    fn write_event(&mut self, chunk: &mut Vec<u8>, event: &Event) -> bool {
+        self.write(chunk, &Frame::from(event));
+        let is_in_reply = matches!(event, Event::Content { .. } | Event::Thinking { .. });
+        !std::mem::replace(&mut self.is_in_reply, is_in_reply) && is_in_reply
     }
 
     /// No frame has an `event:` line: some clients stop at `event: done` without reading its data.
