@@ -30,7 +30,7 @@ mod tests;
 mod wording;
 
 pub use dirs::Dirs;
-pub use endpoint::{Endpoint, OutputCapField, Price};
+pub use endpoint::{Abilities, Endpoint, EndpointOptions, OutputCapField, Price, Wire};
 pub use error::{Error, Problem};
 pub use model::ModelChoice;
 pub use settings::{

@@ -12,12 +12,12 @@ use url::Url;
 use self::name::RemoteName;
 use self::providers::Provider;
 pub(crate) use self::providers::{key_variables, providers};
+use crate::endpoint::GENERAL_KEY;
 use crate::read::Layer;
 use crate::settings::is_key;
 use crate::wording::printable;
-use crate::{Endpoint, Error, ModelSettings, OutputCapField, Price, Settings};
+use crate::{Endpoint, Error, ModelSettings, OutputCapField, Price, Settings, Wire};
 
-const GENERAL_KEY: &str = "LLM_API_KEY";
 const CUSTOM_PROVIDER: &str = "custom";
 const CUSTOM_CONTEXT_TOKENS: u64 = 128_000;
 
@@ -56,6 +56,11 @@ impl Settings {
             }
         }
         self.llm.endpoint(name).map(ModelChoice::Remote)
+    }
+
+    /// The models of `LLM_FALLBACK_MODELS`, in order.
+    pub fn fallback_models(&self) -> Result<Vec<ModelChoice>, Error> {
+        self.llm.fallback_models.iter().map(|name| self.model(Some(name))).collect()
     }
 }
 
@@ -97,10 +102,9 @@ impl ModelSettings {
         let own_base = || provider.map(|provider| provider.base_url.clone()).unwrap_or_default();
         let usual_window = provider.map_or(CUSTOM_CONTEXT_TOKENS, |provider| provider.context_tokens);
         let price = |(input, output)| Price { input, output, cache_read: input, cache_write: input };
+        let provider_name = provider.map_or(CUSTOM_PROVIDER, |provider| &provider.name);
+        let base_url = self.api_base.as_ref().map_or_else(own_base, |base| custom_base(base, provider));
         Ok(Endpoint {
-            provider: provider.map_or(CUSTOM_PROVIDER, |provider| &provider.name).to_owned(),
-            model: model.to_owned(),
-            base_url: self.api_base.as_ref().map_or_else(own_base, |base| custom_base(base, provider)),
             custom_base: self.api_base.is_some(),
             api_key: api_key.cloned(),
             key_setting: key_setting.to_owned(),
@@ -109,6 +113,7 @@ impl ModelSettings {
             output_cap_field: provider
                 .map_or(OutputCapField::MaxTokens, |provider| provider.output_cap_field),
             stall_timeout: self.stall_timeout,
+            ..Endpoint::new(Wire::Chat, provider_name, model, &base_url)
         })
     }
 

@@ -38,6 +38,8 @@ settings! {
     LLM_STALL_SECONDS => stall_timeout: Duration = seconds(0.1..=86_400.0), "120";
     /// How often a failed model call is tried again.
     LLM_MAX_RETRIES => max_retries: u32 = whole(0..=100), "3";
+    /// Models to try, in order, when the model fails.
+    LLM_FALLBACK_MODELS => fallback_models: Vec<String> = text("models").list(), "";
     /// US dollars per million input tokens, cached or not. Set both prices or neither.
     LLM_PRICE_INPUT => price_input: Option<f64> = number(0.0..=1e6).optional(), "";
     /// US dollars per million output tokens.

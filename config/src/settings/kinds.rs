@@ -45,7 +45,7 @@ impl<T: 'static> Kind<T> {
     }
 
     /// Comma-separated, or `["a", "b"]` as Python programs have it in their `.env`.
-    fn list(self) -> Kind<Vec<T>> {
+    pub(super) fn list(self) -> Kind<Vec<T>> {
         let parse = move |text: &str| {
             let array =
                 text.parse::<toml::Value>().ok().and_then(|value| value.try_into::<Vec<String>>().ok());

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
-use omni_config::{Endpoint, OutputCapField};
+use omni_config::{Endpoint, Wire};
 use parking_lot::Mutex;
 use tokio::net::TcpSocket;
 use tokio::sync::oneshot;
@@ -94,17 +93,12 @@ impl Server {
     /// Settings that lead a library to this server.
     pub fn endpoint(&self) -> Endpoint {
         let demands = &self.shared.demands;
+        let model = demands.model.as_deref().unwrap_or(DEFAULT_MODEL);
         Endpoint {
-            provider: "openai".into(),
-            model: demands.model.as_deref().unwrap_or(DEFAULT_MODEL).into(),
-            base_url: self.url(),
             custom_base: true,
             api_key: demands.key.as_deref().map(Into::into),
-            key_setting: "LLM_API_KEY".into(),
             context_tokens: demands.window.unwrap_or(DEFAULT_WINDOW),
-            price: None,
-            output_cap_field: OutputCapField::MaxTokens,
-            stall_timeout: Duration::from_secs(120),
+            ..Endpoint::new(Wire::Chat, "openai", model, &self.url())
         }
     }
 

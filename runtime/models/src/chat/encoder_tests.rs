@@ -1,7 +1,6 @@
 use std::sync::Arc;
-use std::time::Duration;
 
-use omni_config::{Endpoint, OutputCapField};
+use omni_config::{Endpoint, OutputCapField, Wire};
 use omni_core::{
     AssistantMessage, Block, CallId, Content, Json, Message, ModelRequest, Prefix, SessionId, ToolCall,
     ToolMessage, ToolSpec,
@@ -20,18 +19,7 @@ fn request(system: &str, tools: Vec<ToolSpec>, messages: Vec<Message>) -> ModelR
 }
 
 fn encode_with(output_cap_field: OutputCapField, request: &ModelRequest) -> Value {
-    let endpoint = Endpoint {
-        provider: "p".into(),
-        model: "m\"".into(),
-        base_url: String::new(),
-        custom_base: true,
-        api_key: None,
-        key_setting: String::new(),
-        context_tokens: 0,
-        price: None,
-        output_cap_field,
-        stall_timeout: Duration::ZERO,
-    };
+    let endpoint = Endpoint { output_cap_field, ..Endpoint::new(Wire::Chat, "p", "m\"", "") };
     let body = Encoder::new(&endpoint, "p/m").encode(request);
     assert_eq!(body.len(), body.capacity());
     serde_json::from_slice(&body).unwrap()
