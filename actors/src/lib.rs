@@ -31,10 +31,11 @@ pub use hooks::{Hooks, Refusal, RunInfo};
 pub use omni_core::view::{EventId, Turn};
 pub use omni_core::{
     AgentPath, Answer, AssistantMessage, Block, Budget, CallContext, CallId, Caller, Code, Content, Deltas,
-    Error, Event, Field, FieldType, FileChange, Finish, Grant, Json, Message, Mode, Model, ModelError,
-    ModelInfo, ModelRequest, OnBusy, Pending, Prefix, Price, Progress, Question, RawCall, Reply, Result,
-    RunId, RunReport, RunStatus, Scope, SessionId, Text, Timestamp, Tool, ToolCall, ToolError, ToolMessage,
-    ToolOutput, ToolResult, ToolSpec, ToolTraits, Usage, UserId, command_has_prefix, fingerprint,
+    Effort, Error, Event, Field, FieldType, FileChange, Finish, Grant, Json, Media, MediaKind, MediaSource,
+    Message, Mode, Model, ModelError, ModelInfo, ModelOptions, ModelRequest, OnBusy, Pending, Prefix, Price,
+    Progress, Question, RawCall, Reply, Result, RunId, RunReport, RunStatus, Scope, SessionId, Text,
+    Timestamp, Tool, ToolCall, ToolError, ToolMessage, ToolOutput, ToolResult, ToolSpec, ToolTraits, Usage,
+    UserId, command_has_prefix, fingerprint,
 };
 #[cfg(feature = "local")]
 pub use omni_local as local;

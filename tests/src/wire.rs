@@ -17,7 +17,7 @@ fn request(messages: Vec<Message>) -> ModelRequest {
         session: SessionId::from_number(1),
         prefix: Arc::new(Prefix::new("Be brief.".into(), vec![])),
         messages: Arc::new(messages),
-        max_output_tokens: None,
+        max_output_tokens: None, options: Default::default(), estimated_tokens: 0, rebased: 0,
     }
 }
 

@@ -93,7 +93,7 @@ pub(super) async fn run(
     };
     let shared = &attempt.log.shared;
     let started = Instant::now();
-    let (success, ToolOutput { content, change }) =
+    let (success, ToolOutput { content, change, media }) =
         match call_tool(&assignment, shared, &call, &context).await {
             Ok(output) => (true, output),
             Err(ToolError(message)) => (false, message.into()),
@@ -103,6 +103,7 @@ pub(super) async fn run(
         elapsed_us: started.elapsed().as_micros() as u64,
         content: cap_output(content, MAX_RESULT_BYTES, &context).await.into(),
         change: change.map(Box::new),
+        media,
     };
     for hooks in &shared.hooks {
         if let Err(panic) =

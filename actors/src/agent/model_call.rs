@@ -41,10 +41,8 @@ async fn ask(
         prefix = Arc::new(Prefix::new(system.clone(), prefix.tools.clone()));
     }
     let request = ModelRequest {
-        session: run.session.clone(),
-        prefix,
-        messages: call.messages,
         max_output_tokens: call.max_output_tokens,
+        ..ModelRequest::new(run.session.clone(), prefix, call.messages)
     };
     for hooks in hooks {
         hooks.before_model(run, &request).await.map_err(refused)?;

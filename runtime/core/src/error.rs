@@ -53,8 +53,14 @@ pub enum Code {
     ModelRejected,
     ModelStalled,
     ModelRefused,
+    /// The provider will not take back reasoning from earlier in the conversation.
+    ReasoningRejected,
+    /// The model cannot take this kind of media.
+    MediaUnsupported,
     ContextOverflow,
     OutputLimitReached,
+    /// The answer does not fit the `output_schema`, even after being sent back.
+    OutputInvalid,
 
     MaxStepsReached,
     StepBudgetReached,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentPath, Answer, AssistantMessage, Budget, CallId, Caller, Content, Epoch, Error, FileChange, Finish,
-    Json, Mode, Question, RunId, RunStatus, Seq, SessionId, Text, Timestamp, Usage, UserId, is_default,
+    Json, Media, Mode, Question, RunId, RunStatus, Seq, SessionId, Text, Timestamp, Usage, UserId,
+    is_default,
 };
 
 /// The version of the entries' format. Each session's first entry states it.
@@ -225,11 +226,13 @@ pub struct ToolResult {
     pub elapsed_us: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<Box<FileChange>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
 }
 
 impl ToolResult {
     pub fn success(content: impl Into<Text>) -> Self {
-        Self { success: true, content: content.into(), elapsed_us: 0, change: None }
+        Self { success: true, content: content.into(), elapsed_us: 0, change: None, media: Vec::new() }
     }
 
     pub fn failure(content: impl Into<Text>) -> Self {

@@ -8,6 +8,7 @@ pub mod journal;
 pub mod ledger;
 pub mod limits;
 pub mod machine;
+mod media;
 mod message;
 mod model;
 mod question;
@@ -24,11 +25,14 @@ pub use event::{Event, RunReport};
 pub use id::{AgentPath, CallId, Epoch, MAX_ID_BYTES, RunId, Seq, SessionId, Timestamp, UserId, fingerprint};
 pub use journal::{Ending, Entry, IdempotencyKey, Record, RunSpec, ToolResult};
 pub use limits::{Budget, Mode};
+pub use media::{Media, MediaKind, MediaSource};
 pub use message::{
     AssistantMessage, Block, Content, Message, Prefix, ToolCall, ToolMessage, ToolSpec, Usage,
     legal_tool_name,
 };
-pub use model::{Deltas, Finish, Model, ModelError, ModelInfo, ModelRequest, Price, RawCall, Reply};
+pub use model::{
+    Deltas, Effort, Finish, Model, ModelError, ModelInfo, ModelOptions, ModelRequest, Price, RawCall, Reply,
+};
 pub use question::{Answer, Caller, Field, FieldType, Grant, Pending, Question, Scope, command_has_prefix};
 pub use store::{RunStatus, Store};
 pub use text::{Json, Text};

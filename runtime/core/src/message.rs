@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Json, Text, fingerprint};
+use crate::{CallId, Json, Media, Text, fingerprint};
 
 /// One message of the history that a model is given.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,37 @@ pub enum Message {
 }
 
 impl Message {
+    pub fn media(&self) -> impl Iterator<Item = &Media> {
+        let (content, of_tool) = match self {
+            Self::User(content) => (Some(content), None),
+            Self::Assistant(_) => (None, None),
+            Self::Tool(message) => (None, Some(&message.media)),
+        };
+        content.into_iter().flat_map(Content::media).chain(of_tool.into_iter().flatten())
+    }
+
+    /// Puts a note in the place of each piece of media that `keep` does not pass.
+    pub fn retain_media(&mut self, keep: impl Fn(&Media) -> bool) {
+        let note = |media: &Media| format!("[The {} that was here is left out.]", media.kind);
+        match self {
+            Self::User(content) => {
+                for block in &mut content.0 {
+                    if let Block::Media(media) = block
+                        && !keep(media)
+                    {
+                        *block = Block::Text(note(media).into());
+                    }
+                }
+            }
+            Self::Assistant(_) => {}
+            Self::Tool(message) => {
+                for media in message.media.extract_if(.., |media| !keep(media)) {
+                    message.content = format!("{}\n{}", message.content, note(&media)).into();
+                }
+            }
+        }
+    }
+
     /// The bytes that this message adds to a request, give or take the wire's punctuation.
     pub fn size(&self) -> usize {
         const FRAME: usize = 48;
@@ -27,7 +58,9 @@ impl Message {
                         message.calls.iter().map(|c| FRAME + c.name.len() + c.arguments.as_str().len());
                     message.text.encoded().len() + message.thinking.encoded().len() + calls.sum::<usize>()
                 }
-                Self::Tool(message) => message.content.encoded().len(),
+                Self::Tool(message) => {
+                    message.content.encoded().len() + message.media.iter().map(Media::size).sum::<usize>()
+                }
             }
     }
 }
@@ -41,6 +74,7 @@ pub struct Content(pub Vec<Block>);
 #[serde(rename_all = "snake_case")]
 pub enum Block {
     Text(Text),
+    Media(Media),
 }
 
 impl Content {
@@ -48,18 +82,30 @@ impl Content {
     pub fn text(&self) -> Text {
         match self.0.as_slice() {
             [Block::Text(text)] => text.clone(),
-            blocks => {
-                blocks.iter().map(|Block::Text(text)| text.decode()).collect::<Vec<_>>().join("\n\n").into()
-            }
+            _ => self.texts().map(Text::decode).collect::<Vec<_>>().join("\n\n").into(),
         }
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &Text> {
+        self.0.iter().filter_map(|block| match block {
+            Block::Text(text) => Some(text),
+            Block::Media(_) => None,
+        })
+    }
+
+    pub fn media(&self) -> impl Iterator<Item = &Media> {
+        self.0.iter().filter_map(|block| match block {
+            Block::Text(_) => None,
+            Block::Media(media) => Some(media),
+        })
+    }
+
     pub fn size(&self) -> usize {
-        self.0.iter().map(|Block::Text(text)| text.encoded().len()).sum()
+        self.texts().map(|text| text.encoded().len()).chain(self.media().map(Media::size)).sum()
     }
 
     pub fn is_blank(&self) -> bool {
-        self.0.iter().all(|Block::Text(text)| text.decode().trim().is_empty())
+        self.media().next().is_none() && self.texts().all(|text| text.decode().trim().is_empty())
     }
 }
 
@@ -111,6 +157,7 @@ pub struct ToolMessage {
     pub name: String,
     pub success: bool,
     pub content: Text,
+    pub media: Vec<Media>,
 }
 
 /// How a tool is described to a model.

@@ -1,16 +1,27 @@
 //! The port to a language model.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Error, Json, Message, Prefix, SessionId, Usage};
+use crate::{Code, Error, Json, Media, Message, Prefix, SessionId, Usage};
 
 #[async_trait]
 pub trait Model: Send + Sync + 'static {
     fn info(&self) -> &ModelInfo;
+
+    /// Whether the model can be given this. `reply` is never given media that it refuses.
+    fn takes(&self, media: &Media) -> Result<(), Error> {
+        let refusal = format!(
+            "{} takes no {} input; choose another model, or leave it out",
+            self.info().name,
+            media.kind
+        );
+        Err(Error::new(Code::MediaUnsupported, refusal))
+    }
 
     /// Makes one attempt at a reply; the agent does the retrying. Dropping the future stops the work.
     ///
@@ -53,6 +64,56 @@ pub struct ModelRequest {
     pub messages: Arc<Vec<Message>>,
     /// What the run's budget leaves for this reply, when it has one. It may exceed the model's own cap.
     pub max_output_tokens: Option<u64>,
+    /// The agent's and the run's. Each wins over the model's own.
+    pub options: Arc<ModelOptions>,
+    /// About how many tokens the input is.
+    pub estimated_tokens: u64,
+    /// The messages before this index were written under another prefix or history, so reasoning that is bound
+    /// to its conversation must be left out of them.
+    pub rebased: usize,
+}
+
+impl ModelRequest {
+    pub fn new(session: SessionId, prefix: Arc<Prefix>, messages: impl Into<Arc<Vec<Message>>>) -> Self {
+        let (messages, options) = (messages.into(), Arc::default());
+        Self { session, prefix, messages, max_output_tokens: None, options, estimated_tokens: 0, rebased: 0 }
+    }
+}
+
+/// How a model is asked. What is absent is left to the model's own settings.
+#[derive(Clone, Default, PartialEq)]
+pub struct ModelOptions {
+    pub effort: Option<Effort>,
+    pub temperature: Option<f64>,
+    /// Lowered to the model's cap.
+    pub max_output_tokens: Option<u64>,
+    /// Extra HTTP headers. They are never stored or shown.
+    pub headers: Vec<(String, String)>,
+    /// An object of extra fields for the top level of the request's body.
+    pub body: Option<Json>,
+}
+
+impl fmt::Debug for ModelOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelOptions")
+            .field("effort", &self.effort)
+            .field("temperature", &self.temperature)
+            .field("max_output_tokens", &self.max_output_tokens)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How hard a model thinks before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
 }
 
 /// Takes a reply's text as it is written. Calls are cheap and never block.

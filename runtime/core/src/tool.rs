@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Json, Question, RunId, SessionId, ToolSpec, UserId};
+use crate::{CallId, Json, Media, Question, RunId, SessionId, ToolSpec, UserId};
 
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
@@ -83,11 +83,13 @@ pub struct ToolOutput {
     pub content: String,
     /// What people are shown of a changed file.
     pub change: Option<FileChange>,
+    /// Images for the model. One that it cannot take is replaced by a note.
+    pub media: Vec<Media>,
 }
 
 impl<T: Into<String>> From<T> for ToolOutput {
     fn from(content: T) -> Self {
-        Self { content: content.into(), change: None }
+        Self { content: content.into(), ..Self::default() }
     }
 }
 

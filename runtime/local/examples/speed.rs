@@ -31,6 +31,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         prefix: Arc::new(Prefix::new(SYSTEM_PROMPT.into(), Vec::new())),
         messages: Arc::new(vec![Message::User(format!("{LICENCE}\nExplain each paragraph.").into())]),
         max_output_tokens: Some(64),
+        options: Default::default(),
+        estimated_tokens: 0,
+        rebased: 0,
     };
     let (start, first) = (Instant::now(), FirstText::default());
     let usage = model.reply(request, &first).await?.usage;

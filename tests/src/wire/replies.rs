@@ -55,7 +55,7 @@ async fn calls_and_reasoning_make_the_round_trip() {
     });
     let calls: Vec<_> = calls.collect();
     let results = calls.clone().into_iter().map(|ToolCall { id, provider_id, name, arguments, .. }| {
-        Message::Tool(ToolMessage {
+        Message::Tool(ToolMessage { media: Vec::new(),
             id,
             provider_id,
             name,

@@ -134,8 +134,8 @@ impl AgentMachine {
             }
             (first, _) => first.map(|(call, _)| (call.clone(), 1)),
         };
-        for (ToolCall { id, provider_id, name, .. }, ToolResult { success, content, .. }) in round {
-            self.push(Message::Tool(ToolMessage { id, provider_id, name, success, content }));
+        for (ToolCall { id, provider_id, name, .. }, ToolResult { success, content, media, .. }) in round {
+            self.push(Message::Tool(ToolMessage { id, provider_id, name, success, content, media }));
         }
     }
 

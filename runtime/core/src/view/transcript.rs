@@ -52,6 +52,7 @@ fn message_of(entry: &Entry, run: &RunState) -> Option<Message> {
                 name: call.name.clone(),
                 success: result.success,
                 content: result.content.clone(),
+                media: result.media.clone(),
             }))
         }
         _ => None,

@@ -149,6 +149,9 @@ pub(super) fn request(tools: Vec<ToolSpec>, messages: Vec<Message>) -> ModelRequ
         prefix: Arc::new(Prefix::new("Be brief.".into(), tools)),
         messages: Arc::new(messages),
         max_output_tokens: Some(12),
+        options: Default::default(),
+        estimated_tokens: 0,
+        rebased: 0,
     }
 }
 
@@ -172,7 +175,14 @@ pub(super) fn round(files: &[(&str, &str)]) -> Vec<Message> {
     });
     let results = files.iter().enumerate().map(|(index, (_, content))| {
         let (name, content) = ("read_file".into(), (*content).into());
-        Message::Tool(ToolMessage { id: id(index), provider_id: None, name, success: true, content })
+        Message::Tool(ToolMessage {
+            media: Vec::new(),
+            id: id(index),
+            provider_id: None,
+            name,
+            success: true,
+            content,
+        })
     });
     let calls =
         Message::Assistant(AssistantMessage { calls: calls.collect(), ..AssistantMessage::default() });

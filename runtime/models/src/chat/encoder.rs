@@ -1,7 +1,7 @@
 //! Writes a request.
 
 use omni_config::{Endpoint, OutputCapField};
-use omni_core::{AssistantMessage, Block, CallId, Content, Message, ModelRequest, Text, ToolCall, ToolSpec};
+use omni_core::{AssistantMessage, CallId, Content, Message, ModelRequest, Text, ToolCall, ToolSpec};
 
 use super::REASONING;
 use crate::encode::Sink;
@@ -90,7 +90,7 @@ fn tool(out: &mut impl Sink, tool: &ToolSpec) {
 /// The blocks become one string, which every server takes.
 fn user(out: &mut impl Sink, content: &Content) {
     out.raw(r#"{"role":"user","content":""#);
-    out.join(&content.0, r"\n\n", |out, Block::Text(text)| {
+    out.join(content.texts(), r"\n\n", |out, text| {
         let literal = text.encoded();
         out.raw(literal.get(1..literal.len() - 1).unwrap_or_default());
     });

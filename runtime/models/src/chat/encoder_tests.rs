@@ -14,7 +14,7 @@ fn request(system: &str, tools: Vec<ToolSpec>, messages: Vec<Message>) -> ModelR
         session: SessionId::from_number(1),
         prefix: Arc::new(Prefix::new(system.into(), tools)),
         messages: Arc::new(messages),
-        max_output_tokens: None,
+        max_output_tokens: None, options: Default::default(), estimated_tokens: 0, rebased: 0,
     }
 }
 
@@ -43,7 +43,7 @@ fn call(id: &str, provider_id: Option<&str>) -> ToolCall {
 fn a_conversation_is_written_in_full() {
     let calls = vec![call("ours", Some("theirs")), call("o\"urs", None)];
     let results = calls.clone().into_iter().map(|ToolCall { id, provider_id, name, .. }| {
-        Message::Tool(ToolMessage { id, provider_id, name, success: true, content: "ok\t".into() })
+        Message::Tool(ToolMessage { media: Vec::new(), id, provider_id, name, success: true, content: "ok\t".into() })
     });
     let mut messages = vec![
         Message::User(Content(vec![Block::Text("\"one\\".into()), Block::Text("二".into())])),

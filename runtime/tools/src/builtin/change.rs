@@ -50,6 +50,7 @@ pub(super) fn write_file(args: Args, scope: &Scope, stop: &Stop) -> Result<ToolO
     };
     let old = write().map_err(|error| io_failure(&args.path, &error))?;
     Ok(ToolOutput {
+        media: Vec::new(),
         content: format!("Wrote {} bytes to {}.", args.content.len(), args.path),
         change: Some(describe(&place, old.as_deref(), args.content.as_bytes())),
     })

@@ -65,6 +65,7 @@ pub(super) fn run(args: Args, scope: &Scope, stop: &Stop) -> Result<ToolOutput, 
     let (new, count) = apply(&old, &args).map_err(|refusal| refusal.explain(&args.path))?;
     change::replace(&place.path, Some(locked), &new, stop).map_err(failed)?;
     Ok(ToolOutput {
+        media: Vec::new(),
         content: format!(
             "Replaced {count} occurrence{} in {}.",
             if count == 1 { "" } else { "s" },
