@@ -30,16 +30,26 @@
 //! model's, an empty assistant message, input over the window, or the wrong key, model or path. A token is
 //! four bytes of the request's body.
 //!
-//! Only `chat` knows a wire: it reads a [`Request`] and writes a [`Step`] as frames.
+//! The server speaks all four [`WIRES`], and a request's path picks one. Each wire adds its maker's own demands:
+//! headers, known fields, the shapes of ids and media, and signed reasoning that comes back as it went.
 
 mod chat;
 mod connection;
+mod dialect;
+mod fields;
 mod gate;
+mod gemini;
+mod messages;
+mod output;
+mod prompt;
 mod request;
+mod responses;
 mod rules;
 mod server;
+mod signatures;
 mod step;
 
+pub use dialect::WIRES;
 pub use gate::Gate;
 pub use request::{Request, SentCall, Turn};
 pub use server::{Builder, Server};

@@ -1,38 +1,45 @@
 //! What a real provider demands of a conversation.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use omni_config::Wire;
 use serde_json::{Map, Value};
 
+use super::fields::require;
+use super::output::Output;
 use super::request::{Request, SentCall, Turn};
-use super::step::{Answer, usual_id};
+use super::signatures::Signatures;
 
 /// Checks requests, and remembers the reasoning that it must get back.
 #[derive(Default)]
 pub(super) struct Rules {
     /// Each model's name with each piece of reasoning that it wrote.
     written: HashSet<(String, String)>,
-    /// The same pair, by the ids of the calls that it led to.
+    /// The same pair, by the ids of the calls that it led to, where the wire demands it back.
     by_call: HashMap<String, (String, String)>,
     /// A raw step has sent reasoning, and we do not know what it said.
     unknown_reasoning: bool,
+    pub(super) signatures: Signatures,
 }
 
 impl Rules {
-    /// Notes the `answer` to `request`, which is the server's request number `number`.
-    pub(super) fn note(&mut self, request: &Request, number: usize, answer: &Answer) {
-        match answer {
-            Answer::Reply(reply) if !reply.thinking.is_empty() => {
-                let reasoning = (request.model.clone(), reply.thinking.clone());
-                let ids = (0..reply.calls.len()).map(|position| usual_id(number, position));
-                self.by_call.extend(ids.map(|id| (id, reasoning.clone())));
-                self.written.insert(reasoning);
-            }
-            Answer::Raw { frames, .. } => {
-                self.unknown_reasoning |= String::from_utf8_lossy(&frames.concat()).contains("\"reasoning");
-            }
-            Answer::Reply(_) | Answer::Error { .. } => {}
+    pub(super) fn note(&mut self, request: &Arc<Request>, output: &Output) {
+        self.signatures.note(request, output.outline());
+        let reasoning = (request.model.clone(), output.thinking());
+        if reasoning.1.is_empty() {
+            return;
         }
+        if request.wire() == Wire::Chat {
+            let ids = output.calls().filter_map(|call| call.id.clone());
+            self.by_call.extend(ids.map(|id| (id, reasoning.clone())));
+        }
+        self.written.insert(reasoning);
+    }
+
+    pub(super) fn note_raw(&mut self, frames: &[Vec<u8>]) {
+        let sent = String::from_utf8_lossy(&frames.concat()).to_lowercase();
+        self.unknown_reasoning |= sent.contains("\"reasoning") || sent.contains("signature\"");
     }
 
     pub(super) fn check(&self, request: &Request) -> Result<(), String> {
@@ -42,6 +49,9 @@ impl Rules {
             require(offered.insert(name), || format!("the tool {name} is offered twice"))?;
         }
         require(!request.turns.is_empty(), || "there are no messages".into())?;
+        if !self.unknown_reasoning {
+            self.signatures.check(request)?;
+        }
 
         let mut open = HashSet::new();
         for turn in &request.turns {
@@ -52,7 +62,7 @@ impl Rules {
             check_answered(&open)?;
             if let Turn::Assistant { text, thinking, calls } = turn {
                 require(!text.is_empty() || !calls.is_empty(), || "an assistant message is empty".into())?;
-                self.check_reasoning(&request.model, thinking, calls)?;
+                self.check_reasoning(request, thinking, calls)?;
                 for call in calls {
                     check_call(call)?;
                     require(open.insert(&call.id), || format!("two calls have the id {:?}", call.id))?;
@@ -62,8 +72,9 @@ impl Rules {
         check_answered(&open)
     }
 
-    fn check_reasoning(&self, model: &str, thinking: &str, calls: &[SentCall]) -> Result<(), String> {
-        for call in calls {
+    fn check_reasoning(&self, request: &Request, thinking: &str, calls: &[SentCall]) -> Result<(), String> {
+        let model = request.model.as_str();
+        for call in calls.iter().filter(|_| request.wire() == Wire::Chat) {
             let owed = self.by_call.get(&call.id).filter(|(author, _)| author == model);
             require(owed.is_none_or(|(_, reasoning)| reasoning == thinking), || {
                 format!("the reasoning behind the call {:?} was dropped or altered", call.id)
@@ -90,8 +101,4 @@ fn check_name(name: &str) -> Result<(), String> {
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     require(legal, || format!("{name:?} is not a legal tool name"))
-}
-
-fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(complaint()) }
 }

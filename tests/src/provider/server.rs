@@ -7,10 +7,13 @@ use std::thread;
 
 use omni_config::{Endpoint, Wire};
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::net::TcpSocket;
 use tokio::sync::oneshot;
 
 use super::connection::{self, Response};
+use super::dialect::{self, Fault};
+use super::output::Output;
 use super::rules::Rules;
 use super::step::{Answer, EVENT_STREAM};
 use super::{Request, Step, chat};
@@ -24,12 +27,19 @@ type Responder = Box<dyn Fn(&Request) -> Step + Send + Sync>;
 /// What the server demands beyond a valid conversation. By default, nothing.
 #[derive(Default)]
 pub struct Builder {
+    wire: Option<Wire>,
     key: Option<String>,
     model: Option<String>,
     window: Option<u64>,
 }
 
 impl Builder {
+    /// The wire that [`Server::endpoint`] and [`Server::env`] lead to; by default, Chat Completions. The server
+    /// speaks all of them, and a request's path picks one.
+    pub fn wire(self, wire: Wire) -> Self {
+        Self { wire: Some(wire), ..self }
+    }
+
     pub fn key(self, key: &str) -> Self {
         Self { key: Some(key.into()), ..self }
     }
@@ -92,19 +102,33 @@ impl Server {
 
     /// Settings that lead a library to this server.
     pub fn endpoint(&self) -> Endpoint {
+        self.endpoint_on(self.wire())
+    }
+
+    pub fn endpoint_on(&self, wire: Wire) -> Endpoint {
+        let provider = match wire {
+            Wire::Chat => "openai",
+            Wire::Messages => "anthropic",
+            Wire::Responses => "azure",
+            Wire::Gemini => "gemini",
+        };
         let demands = &self.shared.demands;
         let model = demands.model.as_deref().unwrap_or(DEFAULT_MODEL);
         Endpoint {
             custom_base: true,
             api_key: demands.key.as_deref().map(Into::into),
             context_tokens: demands.window.unwrap_or(DEFAULT_WINDOW),
-            ..Endpoint::new(Wire::Chat, "openai", model, &self.url())
+            ..Endpoint::new(wire, provider, model, &self.url())
         }
     }
 
     /// Variables that lead a process to this server.
     pub fn env(&self) -> Vec<(&'static str, String)> {
-        let Endpoint { provider, model, base_url, context_tokens, .. } = self.endpoint();
+        self.env_on(self.wire())
+    }
+
+    pub fn env_on(&self, wire: Wire) -> Vec<(&'static str, String)> {
+        let Endpoint { provider, model, base_url, context_tokens, .. } = self.endpoint_on(wire);
         let mut variables = vec![
             ("LLM_MODEL", format!("{provider}/{model}")),
             ("LLM_API_BASE", base_url),
@@ -124,6 +148,11 @@ impl Server {
         self.shared.records.lock().complaints.clone()
     }
 
+    /// Every signature and piece of encrypted reasoning that the server has sent, in order.
+    pub fn signatures(&self) -> Vec<String> {
+        self.shared.records.lock().rules.signatures.in_order.clone()
+    }
+
     /// How many connections have been accepted.
     pub fn connections(&self) -> usize {
         self.shared.records.lock().connections
@@ -135,6 +164,10 @@ impl Server {
         let records = self.shared.records.lock();
         assert!(records.complaints.is_empty(), "the model server complained: {:#?}", records.complaints);
         assert!(records.steps.is_empty(), "steps were never asked for: {:#?}", records.steps);
+    }
+
+    fn wire(&self) -> Wire {
+        self.shared.demands.wire.unwrap_or(Wire::Chat)
     }
 
     fn start(shared: Shared) -> Self {
@@ -203,36 +236,51 @@ impl Shared {
         });
         let number = records.requests.len();
         records.requests.push(request.clone());
-        records.rules.note(&request, number, &answer);
 
-        let json = |status, body: String| (status, "application/json", vec![body.into()]);
+        let dialect = dialect::of(request.wire());
+        let json = |status, body: Value| (status, "application/json", vec![body.to_string().into()]);
         let (status, content_type, frames) = match answer {
-            Answer::Reply(reply) if reply.unstreamed => json(200, chat::document(&reply, &request, number)),
-            Answer::Reply(reply) => (200, EVENT_STREAM, chat::stream(&reply, &request, number)),
-            Answer::Error { status, message } => json(status, chat::error(status, &message)),
-            Answer::Raw { status, content_type, frames } => (status, content_type, frames),
+            Answer::Reply(reply) => {
+                let output = Output::new(&reply, &request, number);
+                records.rules.note(&request, &output);
+                if reply.unstreamed {
+                    json(200, chat::document(&output))
+                } else {
+                    (200, EVENT_STREAM, reply.frames(&output))
+                }
+            }
+            Answer::Error { status, message } => json(status, dialect.error(status, &message)),
+            Answer::RejectSignatures => {
+                records.rules.signatures.revoke();
+                let (status, message) = dialect.describe(Fault::Signature);
+                json(status, dialect.error(status, &message))
+            }
+            Answer::Raw { status, content_type, frames } => {
+                records.rules.note_raw(&frames);
+                (status, content_type, frames)
+            }
         };
         Response { status, content_type, frames, delivery }
     }
 
     fn admit(&self, request: &mut Request) -> Result<(), Refusal> {
-        let Builder { key, model, window } = &self.demands;
-        if request.path.split('?').next() != Some(chat::PATH) {
+        let Builder { key, model, window, .. } = &self.demands;
+        let dialect = dialect::of(request.wire());
+        if !dialect.serves(request.route()) {
             return Err((404, "Not Found".into()));
         }
-        let given = chat::key(request);
+        let given = dialect.key(request);
         if key.is_some() && given != key.as_deref() {
-            // Real providers echo the key too.
-            return Err((401, format!("Incorrect API key provided: {}", given.unwrap_or("none"))));
+            return Err(dialect.describe(Fault::Key(given)));
         }
-        chat::read(request).map_err(|complaint| (400, complaint))?;
+        dialect.read(request).map_err(|complaint| (400, complaint))?;
         if model.as_ref().is_some_and(|model| *model != request.model) {
-            return Err((404, format!("The model `{}` does not exist", request.model)));
+            return Err(dialect.describe(Fault::Model(&request.model)));
         }
         self.records.lock().rules.check(request).map_err(|complaint| (400, complaint))?;
         match (*window, request.input_tokens()) {
             (Some(window), tokens) if tokens > window => {
-                Err((400, format!("This model's maximum context length is {window} tokens, not {tokens}")))
+                Err(dialect.describe(Fault::Overflow { window, tokens }))
             }
             _ => Ok(()),
         }

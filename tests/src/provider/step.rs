@@ -5,11 +5,14 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Gate;
+use super::dialect::event;
 
 /// An answer, and how it is delivered.
 ///
 /// A reply's frames are, in order: the chunks of its thinking, of its text, and of each call; the finish reason;
-/// the usage; the wire's last event. Methods that take a number of `frames` act once that many have been sent.
+/// and what else the wire ends with, which for Chat Completions is the usage and the last event. The events that
+/// open and close a block share the frame of the next chunk. Methods that take a number of `frames` act once that
+/// many have been sent.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub(super) answer: Answer,
@@ -20,19 +23,41 @@ pub struct Step {
 pub(super) enum Answer {
     Reply(Reply),
     Error { status: u16, message: String },
+    RejectSignatures,
     Raw { status: u16, content_type: &'static str, frames: Vec<Vec<u8>> },
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Reply {
     pub(super) text: String,
-    pub(super) thinking: String,
+    pub(super) thoughts: Vec<Thought>,
     pub(super) calls: Vec<Call>,
     pub(super) chunks: usize,
     pub(super) finish: Option<String>,
     pub(super) usage: Usage,
+    /// The counts other than input and output.
+    pub(super) details: Counts,
     pub(super) unstreamed: bool,
     pub(super) error_after: Option<(usize, u16, String)>,
+}
+
+/// The text of a block of reasoning, unless it is redacted.
+pub(super) type Thought = Option<String>;
+
+/// `input` includes the cached tokens, and `output` the reasoning.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Counts {
+    pub(super) input: u64,
+    pub(super) output: u64,
+    pub(super) cache_read: u64,
+    pub(super) cache_write: u64,
+    pub(super) reasoning: u64,
+}
+
+impl Counts {
+    pub(super) fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -81,9 +106,14 @@ impl Step {
         Self::of(Answer::Error { status, message: message.into() })
     }
 
+    /// The wire's error for a bad signature. Nothing that the server has signed so far is valid after it.
+    pub fn reject_signatures() -> Self {
+        Self::of(Answer::RejectSignatures)
+    }
+
     /// An event stream with each of `events` as the data of one frame, and nothing added.
     pub fn events(events: impl IntoIterator<Item = impl ToString>) -> Self {
-        Self::bytes(events.into_iter().map(|data| event(&data.to_string())))
+        Self::bytes(events.into_iter().map(|data| event(data.to_string())))
     }
 
     /// An event stream of exactly these `frames`.
@@ -108,9 +138,15 @@ impl Step {
         self.reply(|reply| reply.calls.push(call))
     }
 
-    /// Reasoning, which the server demands back with the reply's calls.
+    /// Adds a block of reasoning, which is signed where the wire signs, even if it is empty. Chat Completions
+    /// demands it back with the reply's calls.
     pub fn thinking(self, thinking: impl Into<String>) -> Self {
-        self.reply(|reply| reply.thinking = thinking.into())
+        self.reply(|reply| reply.thoughts.push(Some(thinking.into())))
+    }
+
+    /// Adds a block of reasoning that only the provider can read.
+    pub fn redacted_thinking(self) -> Self {
+        self.reply(|reply| reply.thoughts.push(None))
     }
 
     /// Sends the thinking, the text and each call's arguments in `chunks` frames each, if they are that long.
@@ -118,7 +154,7 @@ impl Step {
         self.reply(|reply| reply.chunks = chunks)
     }
 
-    /// The finish reason, as Chat Completions spells it. By default it agrees with the content.
+    /// The finish reason, as Chat Completions spells it, or else as the wire does. By default it agrees with the content.
     pub fn finish(self, reason: &str) -> Self {
         self.reply(|reply| reply.finish = Some(reason.into()))
     }
@@ -128,16 +164,26 @@ impl Step {
         self.reply(|reply| reply.usage = Usage::Given(input_tokens, output_tokens))
     }
 
+    /// How many of the input tokens were read from the cache and written to it. Gemini reports no writes.
+    pub fn cached(self, read: u64, written: u64) -> Self {
+        self.reply(|reply| (reply.details.cache_read, reply.details.cache_write) = (read, written))
+    }
+
+    /// How many of the output tokens were reasoning.
+    pub fn reasoning_tokens(self, tokens: u64) -> Self {
+        self.reply(|reply| reply.details.reasoning = tokens)
+    }
+
     pub fn no_usage(self) -> Self {
         self.reply(|reply| reply.usage = Usage::Absent)
     }
 
-    /// Answers with one JSON document, though the client asked for a stream.
+    /// On Chat Completions, answers with one JSON document, though the client asked for a stream.
     pub fn unstreamed(self) -> Self {
         self.reply(|reply| reply.unstreamed = true)
     }
 
-    /// Replaces the rest of the stream with an error object and the wire's last event.
+    /// Replaces the rest of the stream with the wire's report of an error.
     pub fn error_after(self, frames: usize, status: u16, message: &str) -> Self {
         self.reply(|reply| reply.error_after = Some((frames, status, message.into())))
     }
@@ -208,6 +254,8 @@ pub struct Call {
     pub(super) arguments: String,
     pub(super) id: Field<String>,
     pub(super) index: Field<usize>,
+    pub(super) thoughts: Vec<Thought>,
+    pub(super) signed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -234,7 +282,25 @@ impl Call {
 
     /// A call whose `arguments` need not be JSON.
     pub fn raw(name: &str, arguments: &str) -> Self {
-        Self { name: name.into(), arguments: arguments.into(), id: Field::Usual, index: Field::Usual }
+        Self {
+            name: name.into(),
+            arguments: arguments.into(),
+            id: Field::Usual,
+            index: Field::Usual,
+            thoughts: Vec::new(),
+            signed: false,
+        }
+    }
+
+    /// Puts a block of reasoning right before this call.
+    pub fn after_thinking(mut self, thinking: &str) -> Self {
+        self.thoughts.push(Some(thinking.into()));
+        self
+    }
+
+    /// On Chat Completions, adds a thought signature as Google does. Gemini always signs a reply's first call.
+    pub fn signed(self) -> Self {
+        Self { signed: true, ..self }
     }
 
     pub fn id(self, id: &str) -> Self {
@@ -252,22 +318,4 @@ impl Call {
     pub fn no_index(self) -> Self {
         Self { index: Field::Absent, ..self }
     }
-}
-
-/// The usual id of the call at `position` in the reply to request number `request`.
-pub(super) fn usual_id(request: usize, position: usize) -> String {
-    format!("srv_{request}_{position}")
-}
-
-pub(super) fn event(data: &str) -> Vec<u8> {
-    format!("data: {data}\n\n").into()
-}
-
-/// `text` in `chunks` pieces of about equal length, none of them empty.
-pub(super) fn pieces(text: &str, chunks: usize) -> Vec<String> {
-    let chars: Vec<char> = text.chars().collect();
-    let count = chunks.max(1).min(chars.len());
-    (0..count)
-        .map(|n| chars[n * chars.len() / count..(n + 1) * chars.len() / count].iter().collect())
-        .collect()
 }

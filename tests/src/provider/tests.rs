@@ -1,22 +1,62 @@
 //! The server's strictness, on which every other test leans.
 
+mod gemini;
+mod messages;
+mod responses;
+
+use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 
-use super::{Server, Step, chat};
+use super::{Server, Step};
+use crate::harness::Client;
 
-/// Posts `body`, and returns the complaint that it earns.
-async fn complaint(server: &Server, body: Value) -> Option<String> {
+/// Posts `body` to a path under the base URL, and returns the complaint that it earns.
+async fn post(server: &Server, path: &str, headers: &[(&str, &str)], body: &Value) -> Option<String> {
     let earlier = server.complaints().len();
-    let (url, body) = (server.url(), body.to_string());
-    let mut stream = TcpStream::connect(url.split('/').nth(2).unwrap()).await.unwrap();
-    let request = format!("POST {} HTTP/1.1\r\ncontent-length: {}\r\n\r\n{body}", chat::PATH, body.len());
-    stream.write_all(request.as_bytes()).await.unwrap();
-    let status = BufReader::new(stream).lines().next_line().await.unwrap().unwrap();
+    let request = Client::new(server.url()).outside_api(Method::POST, path).json(body);
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let status = request.send().await.unwrap().status();
     let complaint = server.complaints().get(earlier).cloned();
-    assert_eq!(status.trim(), if complaint.is_some() { "HTTP/1.1 400" } else { "HTTP/1.1 200" });
+    assert_eq!(status, if complaint.is_some() { 400 } else { 200 });
     complaint
+}
+
+async fn complaint(server: &Server, body: Value) -> Option<String> {
+    post(server, "/chat/completions", &[], &body).await
+}
+
+/// A change that spoils a valid body, and some words of the complaint that it earns.
+type Flaw = (fn(&mut Value), &'static str);
+
+/// Has `step` answer the first of the messages in the field `history`. After that `valid` must pass, and each of
+/// the `flaws` must not.
+async fn assert_strict(path: &str, history: &str, step: Step, valid: Value, flaws: &[Flaw]) -> Server {
+    let server = Server::script([step, Step::text("ok")]);
+    let send = async |body: &Value| post(&server, path, &[("anthropic-version", "2026-10-21")], body).await;
+    let mut opening = valid.clone();
+    items(&mut opening[history]).truncate(1);
+    assert_eq!(send(&opening).await, None);
+    for (spoil, expected) in flaws {
+        let mut body = valid.clone();
+        spoil(&mut body);
+        let complaint = send(&body).await;
+        assert!(complaint.as_ref().is_some_and(|it| it.contains(expected)), "{expected}: {complaint:?}");
+    }
+    assert_eq!(send(&valid).await, None);
+    assert_eq!(server.requests().last().unwrap().signatures(), server.signatures());
+    server
+}
+
+fn items(list: &mut Value) -> &mut Vec<Value> {
+    list.as_array_mut().unwrap()
+}
+
+/// Removes a field or an item.
+fn cut(value: &mut Value, at: impl Into<Value>) -> Value {
+    match at.into() {
+        Value::String(name) => value.as_object_mut().unwrap().remove(&name).unwrap(),
+        index => items(value).remove(index.as_u64().unwrap() as usize),
+    }
 }
 
 fn user() -> Value {
