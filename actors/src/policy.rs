@@ -1,8 +1,10 @@
 //! Which calls run, which need a person, and which are refused.
 
+use std::sync::Arc;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use omni_core::journal::{Access, Verdict};
-use omni_core::{Code, Error, Json, Mode, Question, Result, Tool};
+use omni_core::journal::{Access, Approvals, Verdict};
+use omni_core::{Code, Error, Json, Mode, Question, Result, RunSpec, Tool};
 
 /// The operator's rules for tool calls.
 #[derive(Clone, Debug, Default)]
@@ -17,21 +19,43 @@ pub struct Policy {
 
 pub(crate) struct Gatekeeper {
     pub mode: Mode,
+    pub approvals: Approvals,
     approval: GlobSet,
     operator_approval: GlobSet,
 }
 
 impl Gatekeeper {
-    pub(crate) fn new(policy: &Policy) -> Result<Self> {
-        Ok(Self {
-            mode: policy.mode,
-            approval: compile(&policy.require_approval)?,
-            operator_approval: compile(&policy.require_operator_approval)?,
+    pub(crate) fn new(policy: Policy) -> Result<Arc<Self>> {
+        Self::of(
+            policy.mode,
+            Approvals { anyone: policy.require_approval, operator: policy.require_operator_approval },
+        )
+    }
+
+    fn of(mode: Mode, approvals: Approvals) -> Result<Arc<Self>> {
+        let (approval, operator_approval) = (compile(&approvals.anyone)?, compile(&approvals.operator)?);
+        Ok(Arc::new(Self { mode, approvals, approval, operator_approval }))
+    }
+
+    /// The stricter of this process's rules and those that the run was accepted under.
+    pub(crate) fn for_run(self: &Arc<Self>, spec: &RunSpec) -> Arc<Self> {
+        if spec.mode >= self.mode && spec.approvals == self.approvals {
+            return self.clone();
+        }
+        let anyone = [&*self.approvals.anyone, &spec.approvals.anyone].concat();
+        let operator = [&*self.approvals.operator, &spec.approvals.operator].concat();
+        Self::of(spec.mode.min(self.mode), Approvals { anyone, operator }).unwrap_or_else(|_| {
+            let (approvals, approval, operator_approval) = Default::default();
+            Arc::new(Self { mode: Mode::ReadOnly, approvals, approval, operator_approval })
         })
     }
 
+    pub(crate) fn reserves(&self, tool: &str) -> bool {
+        self.operator_approval.is_match(tool)
+    }
+
     /// The verdict before any standing approval is counted.
-    pub(crate) fn judge(&self, tool: &dyn Tool, arguments: &Json, run_mode: Mode) -> Verdict {
+    pub(crate) fn judge(&self, tool: &dyn Tool, arguments: &Json) -> Verdict {
         if let Err(error) = tool.validate(arguments) {
             return Verdict::Refuse(error.0);
         }
@@ -44,11 +68,11 @@ impl Gatekeeper {
             (false, true) => Access::Repeatable,
             (false, false) => Access::Once,
         };
-        if let Some(refusal) = self.forbids(tool, run_mode) {
+        if let Some(refusal) = self.forbids(tool) {
             return Verdict::Refuse(refusal);
         }
-        let mode_asks = !traits.read_only && run_mode.min(self.mode) == Mode::Ask;
-        let operator_only = self.operator_approval.is_match(name);
+        let mode_asks = !traits.read_only && self.mode == Mode::Ask;
+        let operator_only = self.reserves(name);
         if mode_asks || operator_only || traits.needs_approval || self.approval.is_match(name) {
             return Verdict::Ask(
                 Question::Approval { operator_only, command: tool.command(arguments) },
@@ -59,8 +83,8 @@ impl Gatekeeper {
     }
 
     /// Why no call of this tool may run, if none may.
-    pub(crate) fn forbids(&self, tool: &dyn Tool, run_mode: Mode) -> Option<String> {
-        let is_forbidden = !tool.traits().read_only && run_mode.min(self.mode) == Mode::ReadOnly;
+    pub(crate) fn forbids(&self, tool: &dyn Tool) -> Option<String> {
+        let is_forbidden = !tool.traits().read_only && self.mode == Mode::ReadOnly;
         is_forbidden.then(|| format!("This run is read-only, so {} is not allowed.", tool.spec().name))
     }
 }

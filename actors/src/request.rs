@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use omni_core::{Budget, Content, Json, Mode, OnBusy, SessionId, Text, UserId};
+use omni_core::{Block, Budget, Content, Effort, Json, Media, Mode, OnBusy, SessionId, Text, UserId};
+use schemars::{JsonSchema, schema_for};
 
 /// Text converts into a request for the default agent in a new session.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,13 @@ pub struct Request {
     pub tools: Option<Vec<String>>,
     /// A second request of the same user with this key gets the first one's run.
     pub idempotency_key: Option<String>,
+    /// These three win over the agent's [`options`](crate::Agent::options).
+    pub effort: Option<Effort>,
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<u64>,
+    /// A JSON Schema that the answer must fit. One that does not is sent back to the model, twice at most.
+    pub output_schema: Option<Json>,
+    pub(crate) compact: bool,
 }
 
 impl Request {
@@ -62,6 +70,16 @@ impl Request {
 
     pub fn context(self, context: impl Into<Json>) -> Self {
         Self { context: Some(context.into()), ..self }
+    }
+
+    pub fn attach(mut self, media: Media) -> Self {
+        self.input.0.push(Block::Media(media));
+        self
+    }
+
+    /// Asks for an answer of type `T`, which [`crate::Run::parsed`] then returns.
+    pub fn output<T: JsonSchema>(self) -> Self {
+        Self { output_schema: Some(schema_for!(T).to_value().into()), ..self }
     }
 
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {

@@ -7,6 +7,7 @@ use omni_core::machine::{Effect, Input};
 use omni_core::{AgentPath, Book, Result, RunSpec, Seq, ToolSpec};
 
 use crate::log::Log;
+use crate::shared::Shared;
 
 /// Something that can be run, registered under a name.
 pub(crate) trait Definition: Send + Sync {
@@ -27,6 +28,7 @@ pub(crate) trait Role: Send {
     /// Calls [`Book::drive`] with the machine and its rules. The log's lock is held.
     fn drive(
         &mut self,
+        shared: &Shared,
         book: &mut Book,
         path: &AgentPath,
         result: Option<(Seq, Input)>,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use futures_util::Stream;
 use omni_core::view::{EventId, Reader};
-use omni_core::{Answer, CallId, Event, Result, RunId, RunReport, RunStatus, SessionId};
+use omni_core::{Answer, CallId, Code, Error, Event, Result, RunId, RunReport, RunStatus, SessionId};
+use serde::de::DeserializeOwned;
 
 use crate::log::Feed;
 use crate::shared::{Phase, shutting_down};
@@ -22,23 +23,13 @@ pub struct Run {
     blocked_by: Option<Box<RunReport>>,
     stops_at_waiting: bool,
     is_over: bool,
-    store_changes: u64,
 }
 
 impl Run {
     pub(crate) fn new(system: System, feed: Arc<Feed>, after: EventId) -> Self {
         let reader = Reader::new(feed.session.clone(), after);
         let preface = VecDeque::new();
-        Self {
-            system,
-            feed,
-            reader,
-            preface,
-            blocked_by: None,
-            stops_at_waiting: false,
-            is_over: false,
-            store_changes: 0,
-        }
+        Self { system, feed, reader, preface, blocked_by: None, stops_at_waiting: false, is_over: false }
     }
 
     pub(crate) fn submitted(system: System, feed: Arc<Feed>, joined_at: Option<EventId>) -> Self {
@@ -108,6 +99,7 @@ impl Run {
                 if shared.has_reached(Phase::Parking) {
                     return Err(shutting_down());
                 }
+                let foreign_change = shared.foreign_changes.notified();
                 let is_queued = self.system.fetch(&feed).await? == RunStatus::Queued;
                 if is_queued && self.stops_at_waiting && self.blocked_by.is_none() {
                     self.blocked_by = self.system.waiting_run(&feed.session).await?.map(Box::new);
@@ -118,7 +110,7 @@ impl Run {
                 tokio::select! {
                     () = changed => {}
                     () = shared.reached(Phase::Parking) => {}
-                    seen = shared.store.watch(self.store_changes) => self.store_changes = seen,
+                    () = foreign_change => {}
                 }
                 Ok(())
             })
@@ -147,6 +139,13 @@ impl Run {
         let mut run = self.until_waiting();
         while run.next().await?.is_some() {}
         run.report().ok_or_else(|| crate::system::no_such_run(run.id()))
+    }
+
+    /// Waits for the answer to a request with an [`output`](crate::Request::output) type.
+    pub async fn parsed<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_str(&self.text().await?).map_err(|error| {
+            Error::new(Code::OutputInvalid, format!("the answer is not of the expected type: {error}"))
+        })
     }
 
     /// Waits for the answer. A run that fails, is cancelled or needs a person is an error.

@@ -25,7 +25,7 @@ pub(crate) struct Shared {
     pub definitions: BTreeMap<String, Arc<dyn Definition>>,
     pub default_agent: Option<String>,
     pub hooks: Vec<Arc<dyn Hooks>>,
-    pub gatekeeper: Gatekeeper,
+    pub gatekeeper: Arc<Gatekeeper>,
     pub limits: Limits,
     pub workspace: Option<PathBuf>,
     pub outputs: Option<PathBuf>,
@@ -48,6 +48,8 @@ pub(crate) struct Shared {
     pub phase: watch::Sender<Phase>,
     /// Signalled when a run is marked as unannounced.
     pub news: Notify,
+    /// Signalled when another process may have changed the store.
+    pub foreign_changes: Notify,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -16,7 +16,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use omni_core::{Code, Deltas, Model, ModelError, ModelInfo, ModelRequest, Price, RawCall, Reply};
+use omni_core::{
+    Code, Deltas, Error, Media, Model, ModelError, ModelInfo, ModelRequest, Price, RawCall, Reply,
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -74,6 +76,12 @@ impl ScriptedModel {
         self
     }
 
+    /// Gives it a name and a context window of its own.
+    pub fn named(mut self, name: &str, context_tokens: u64) -> Self {
+        (self.info.name, self.info.context_tokens) = (name.into(), context_tokens);
+        self
+    }
+
     pub fn requests(&self) -> Vec<ModelRequest> {
         self.requests.lock().clone()
     }
@@ -83,6 +91,10 @@ impl ScriptedModel {
 impl Model for ScriptedModel {
     fn info(&self) -> &ModelInfo {
         &self.info
+    }
+
+    fn takes(&self, _: &Media) -> Result<(), Error> {
+        Ok(())
     }
 
     async fn reply(&self, request: ModelRequest, deltas: &dyn Deltas) -> Result<Reply, ModelError> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use omni_core::journal::Verdict;
-use omni_core::limits::MAX_RESULT_BYTES;
 use omni_core::machine::Input;
 use omni_core::{CallContext, Question, ToolCall, ToolError, ToolOutput, ToolResult, command_has_prefix};
 use omni_tools::cap_output;
@@ -27,8 +26,7 @@ pub(super) async fn judge(
 ) -> Vec<Verdict> {
     let mut verdicts = Vec::with_capacity(calls.len());
     for (call, defect) in calls.iter().zip(defects) {
-        let verdict =
-            defect.map_or_else(|| by_policy(assignment, &attempt.log.shared, call), Verdict::Refuse);
+        let verdict = defect.map_or_else(|| by_policy(assignment, call), Verdict::Refuse);
         verdicts.push(match &verdict {
             Verdict::Ask(Question::Approval { operator_only, command }, access)
                 if is_approved(assignment, attempt, &call.name, *operator_only, command.as_deref()).await =>
@@ -41,14 +39,12 @@ pub(super) async fn judge(
     verdicts
 }
 
-fn by_policy(assignment: &Assignment, shared: &Shared, call: &ToolCall) -> Verdict {
+fn by_policy(assignment: &Assignment, call: &ToolCall) -> Verdict {
     let Some(tool) = assignment.tool(&call.name) else {
         return Verdict::Refuse(unknown_tool(assignment, call));
     };
-    catch_unwind(AssertUnwindSafe(|| {
-        shared.gatekeeper.judge(tool.as_ref(), &call.arguments, assignment.mode)
-    }))
-    .unwrap_or_else(|_| Verdict::Refuse("The tool crashed while checking these arguments.".into()))
+    catch_unwind(AssertUnwindSafe(|| assignment.gatekeeper.judge(tool.as_ref(), &call.arguments)))
+        .unwrap_or_else(|_| Verdict::Refuse("The tool crashed while checking these arguments.".into()))
 }
 
 fn unknown_tool(assignment: &Assignment, call: &ToolCall) -> String {
@@ -80,17 +76,7 @@ pub(super) async fn run(
     call: ToolCall,
     live: LiveOutput,
 ) -> Input {
-    let run = &assignment.run;
-    let context = CallContext {
-        call_id: call.id.clone(),
-        session: run.session.clone(),
-        run: run.run.clone(),
-        user: run.user.clone(),
-        context: run.context.clone(),
-        workspace: assignment.workspace.clone(),
-        outputs: attempt.log.outputs(),
-        progress: Arc::new(live),
-    };
+    let context = assignment.call_context(&attempt, call.id.clone(), Arc::new(live));
     let shared = &attempt.log.shared;
     let started = Instant::now();
     let (success, ToolOutput { content, change, media }) =
@@ -101,7 +87,7 @@ pub(super) async fn run(
     let mut result = ToolResult {
         success,
         elapsed_us: started.elapsed().as_micros() as u64,
-        content: cap_output(content, MAX_RESULT_BYTES, &context).await.into(),
+        content: cap_output(content, assignment.result_limit(), &context).await.into(),
         change: change.map(Box::new),
         media,
     };
@@ -124,7 +110,7 @@ async fn call_tool(
 ) -> Result<ToolOutput, ToolError> {
     // The verdict may be days old, and from a process with other tools and a looser policy.
     let tool = assignment.tool(&call.name).ok_or_else(|| ToolError(unknown_tool(assignment, call)))?;
-    if let Some(refusal) = shared.gatekeeper.forbids(tool.as_ref(), assignment.mode) {
+    if let Some(refusal) = assignment.gatekeeper.forbids(tool.as_ref()) {
         return Err(ToolError(refusal));
     }
     for hooks in &shared.hooks {

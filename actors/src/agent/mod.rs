@@ -1,22 +1,19 @@
 //! The single agent: its definition, and the work behind its machine's effects.
 
+mod assignment;
+mod context;
+mod definition;
 mod gate;
 mod model_call;
+mod output;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use omni_core::ledger::RunState;
-use omni_core::machine::{AgentMachine, AgentRules, Effect, Input};
-use omni_core::{
-    AgentPath, Book, CallId, Code, Error, Mode, Model, Prefix, Result, RunSpec, Seq, Text, Tool,
-    legal_tool_name,
-};
+use assignment::Assignment;
+use omni_core::{Model, ModelOptions, Text, Tool};
 
-use crate::hooks::RunInfo;
-use crate::log::LiveOutput;
-use crate::role::{AgentInfo, Attempt, Definition, Role};
+type WorkspacePrompt = dyn Fn(&Path) -> Text + Send + Sync;
 
 /// A model, a system prompt, and the only tools that it is offered.
 #[derive(Clone)]
@@ -24,7 +21,10 @@ pub struct Agent {
     name: String,
     description: String,
     model: Arc<dyn Model>,
+    fallbacks: Vec<Arc<dyn Model>>,
+    options: Arc<ModelOptions>,
     system_prompt: Text,
+    workspace_prompt: Option<Arc<WorkspacePrompt>>,
     tools: Vec<Arc<dyn Tool>>,
     max_steps: u32,
     max_retries: u32,
@@ -40,7 +40,10 @@ impl Agent {
             name: "default".into(),
             description: String::new(),
             model,
+            fallbacks: Vec::new(),
+            options: Arc::default(),
             system_prompt: Text::default(),
+            workspace_prompt: None,
             tools: Vec::new(),
             max_steps: 50,
             max_retries: 3,
@@ -60,6 +63,12 @@ impl Agent {
         Self { system_prompt: prompt.into(), ..self }
     }
 
+    /// Adds what `describe` says of a run's workspace to the system prompt. It is called for each run and
+    /// must be quick. A session keeps the first description until it is compacted or its model changes.
+    pub fn workspace_prompt(self, describe: impl Fn(&Path) -> Text + Send + Sync + 'static) -> Self {
+        Self { workspace_prompt: Some(Arc::new(describe)), ..self }
+    }
+
     pub fn tool(self, tool: impl Tool) -> Self {
         self.tools([Arc::new(tool) as Arc<dyn Tool>])
     }
@@ -67,6 +76,17 @@ impl Agent {
     pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
         self.tools.extend(tools);
         self
+    }
+
+    /// Models that take over a task, in order, when the one before has failed and its retries are spent.
+    pub fn fallbacks(mut self, models: impl IntoIterator<Item = Arc<dyn Model>>) -> Self {
+        self.fallbacks.extend(models);
+        self
+    }
+
+    /// How its models are asked. Extra headers and body fields go to the first model alone.
+    pub fn options(self, options: ModelOptions) -> Self {
+        Self { options: Arc::new(options), ..self }
     }
 
     /// The most model calls for one task, 50 by default. A request may lower it.
@@ -79,154 +99,8 @@ impl Agent {
         Self { max_retries, ..self }
     }
 
-    pub(crate) fn define(self) -> Result<Arc<dyn Definition>> {
-        let names: Vec<&str> = self.tools.iter().map(|tool| tool.spec().name.as_str()).collect();
-        for (index, name) in names.iter().enumerate() {
-            let fault = match () {
-                () if legal_tool_name(name) != *name => {
-                    "must be 1 to 64 letters, digits, `_` or `-`, and start with a letter"
-                }
-                () if names.iter().take(index).any(|earlier| earlier == name) => "is used twice",
-                () => continue,
-            };
-            return Err(Error::new(
-                Code::InvalidSettings,
-                format!("agent {}: the tool name {name:?} {fault}", self.name),
-            ));
-        }
-        Ok(Arc::new(AgentDefinition { prefix: self.prefix(None), agent: self }))
-    }
-
-    fn prefix(&self, only: Option<&[String]>) -> Arc<Prefix> {
-        let specs = self.tools.iter().map(|tool| tool.spec());
-        let offered = specs.filter(|tool| only.is_none_or(|only| only.contains(&tool.name)));
-        Arc::new(Prefix::new(self.system_prompt.clone(), offered.cloned().collect()))
-    }
-}
-
-struct AgentDefinition {
-    agent: Agent,
-    /// For runs that do not narrow the tools.
-    prefix: Arc<Prefix>,
-}
-
-impl Definition for AgentDefinition {
-    fn kind(&self) -> &'static str {
-        "agent"
-    }
-
-    fn info(&self) -> AgentInfo {
-        AgentInfo {
-            name: self.agent.name.clone(),
-            kind: self.kind(),
-            description: self.agent.description.clone(),
-            model: Some(self.agent.model.info().name.clone()),
-            tools: self.prefix.tools.clone(),
-        }
-    }
-
-    fn admit(&self, spec: &RunSpec) -> Result<()> {
-        let model = self.agent.model.info();
-        let is_offered = |name: &&String| self.prefix.tools.iter().any(|tool| tool.name == **name);
-        let fault = if let Some(name) = spec.tools.iter().flatten().find(|name| !is_offered(name)) {
-            format!("agent {} has no tool named {name:?}", self.agent.name)
-        } else if spec.budget.max_cost_usd.is_some() && model.price.is_none() {
-            format!(
-                "a money budget needs the price of {}; set LLM_PRICE_INPUT and LLM_PRICE_OUTPUT",
-                model.name
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(Code::InvalidRequest, fault))
-    }
-
-    fn role(self: Arc<Self>) -> Box<dyn Role> {
-        Box::new(AgentRole { definition: self, machine: AgentMachine::default(), assignment: None })
-    }
-}
-
-/// An agent's definition as one run has narrowed it.
-struct Assignment {
-    definition: Arc<AgentDefinition>,
-    run: RunInfo,
-    rules: AgentRules,
-    /// The request's own. It stays out of the stored prefix, which sessions share and which outlives them.
-    system_prompt: Option<Text>,
-    mode: Mode,
-    workspace: Option<Arc<Path>>,
-}
-
-impl Assignment {
-    fn new(definition: Arc<AgentDefinition>, book: &Book, run: &RunState, path: &AgentPath) -> Self {
-        let (agent, spec) = (&definition.agent, &run.spec);
-        // What a request changes, it changes for the agent that it names.
-        let only = spec.tools.as_deref().filter(|_| path.is_root());
-        let rules = AgentRules {
-            prefix: if only.is_some() { agent.prefix(only) } else { definition.prefix.clone() },
-            model: agent.model.info().clone(),
-            max_steps: spec.max_steps.filter(|_| path.is_root()).unwrap_or(u32::MAX).min(agent.max_steps),
-            max_retries: agent.max_retries,
-        };
-        Self {
-            run: RunInfo::of(run, book.session(), book.ledger().user.clone().unwrap_or_default()),
-            rules,
-            system_prompt: spec.system_prompt.clone().filter(|_| path.is_root()),
-            mode: spec.mode,
-            workspace: spec.workspace.as_deref().map(Arc::from),
-            definition,
-        }
-    }
-
-    fn tool(&self, name: &str) -> Option<&Arc<dyn Tool>> {
-        let is_offered = self.rules.prefix.tools.iter().any(|tool| tool.name == name);
-        self.definition.agent.tools.iter().find(|tool| is_offered && tool.spec().name == name)
-    }
-
-    fn live_output(&self, attempt: &Attempt, call: Option<CallId>) -> Option<LiveOutput> {
-        let feed = attempt.log.feed(&self.run.run)?;
-        Some(LiveOutput {
-            feed,
-            writer: attempt.log.id,
-            attempt: attempt.stamp,
-            agent: attempt.agent.clone(),
-            call,
-        })
-    }
-}
-
-struct AgentRole {
-    definition: Arc<AgentDefinition>,
-    machine: AgentMachine,
-    assignment: Option<Arc<Assignment>>,
-}
-
-impl Role for AgentRole {
-    fn drive(
-        &mut self,
-        book: &mut Book,
-        path: &AgentPath,
-        result: Option<(Seq, Input)>,
-    ) -> Vec<(Seq, Effect)> {
-        let Some(run) = book.active() else { return Vec::new() };
-        self.assignment.take_if(|assignment| assignment.run.run != run.id);
-        let assignment = self
-            .assignment
-            .get_or_insert_with(|| Arc::new(Assignment::new(self.definition.clone(), book, run, path)));
-        book.drive(path, &mut self.machine, &assignment.rules, result)
-    }
-
-    fn perform(&self, effect: Effect, attempt: Attempt) -> Option<BoxFuture<'static, Input>> {
-        let assignment = self.assignment.clone()?;
-        Some(match effect {
-            Effect::CallModel(call) => {
-                let live = assignment.live_output(&attempt, None)?;
-                Box::pin(model_call::perform(assignment, attempt, call, live))
-            }
-            Effect::RunTool(call) => {
-                let live = assignment.live_output(&attempt, Some(call.id.clone()))?;
-                Box::pin(gate::run(assignment, attempt, call, live))
-            }
-        })
+    /// The first model for index 0, and then the fallbacks.
+    fn model(&self, index: usize) -> &dyn Model {
+        index.checked_sub(1).and_then(|fallback| self.fallbacks.get(fallback)).unwrap_or(&self.model).as_ref()
     }
 }

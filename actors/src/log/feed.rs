@@ -158,6 +158,18 @@ pub(crate) struct LiveOutput {
 }
 
 impl LiveOutput {
+    /// How many bytes of a reply have been streamed.
+    pub(crate) fn streamed(&self) -> usize {
+        self.feed.read(|source| {
+            source
+                .live
+                .iter()
+                .filter(|live| live.attempt == self.attempt)
+                .map(|live| live.text.len() + live.thinking.len())
+                .sum()
+        })
+    }
+
     fn write(&self, change: impl FnOnce(&mut Live)) {
         self.feed.write(self.writer, |state| {
             let all = &mut state.source.live;

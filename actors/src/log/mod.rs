@@ -1,6 +1,6 @@
 //! A loaded session's journal, shared by its actors.
 //!
-//! One lock puts the entries of all of a session's agents in one order. Only pure code runs under it.
+//! One lock puts the entries of all of a session's agents in one order. It is never held across an await.
 
 mod feed;
 

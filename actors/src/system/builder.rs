@@ -121,7 +121,7 @@ impl SystemBuilder {
             definitions,
             default_agent,
             hooks: self.hooks,
-            gatekeeper: Gatekeeper::new(&self.policy)?,
+            gatekeeper: Gatekeeper::new(self.policy)?,
             limits: self.limits,
             workspace: self.workspace.as_deref().map(absolute).transpose()?,
             outputs: self.outputs.as_deref().map(absolute).transpose()?,
@@ -138,6 +138,7 @@ impl SystemBuilder {
             farewells: Arc::default(),
             phase: watch::Sender::new(Phase::Serving),
             news: Notify::new(),
+            foreign_changes: Notify::new(),
         });
         Ok(System::new(shared.clone(), tree::start(shared).await?))
     }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use omni_core::store::{Letter, RunQuery};
 use omni_core::view::EventId;
-use omni_core::{Answer, CallId, Code, Error, Grant, Result, RunId, RunReport, RunStatus, SessionId, UserId};
+use omni_core::{
+    Answer, CallId, Caller, Code, Error, Grant, Pending, Result, RunId, RunReport, RunStatus, SessionId,
+    UserId,
+};
 
 use super::System;
 use crate::run::Run;
@@ -53,6 +56,14 @@ impl System {
     pub async fn answer(&self, run: &RunId, call: &CallId, answer: Answer) -> Result<()> {
         let session = self.session_of(run).await?;
         let by = self.caller.clone();
+        if by != Caller::Operator && matches!(answer, Answer::Approve(_)) {
+            // The question may be from before the operator reserved the tool.
+            let is_reserved =
+                |item: &Pending| item.tool_call_id == *call && self.shared().gatekeeper.reserves(&item.tool);
+            if self.report(run).await?.pending.iter().any(is_reserved) {
+                return Err(Error::new(Code::Forbidden, "only the operator may approve this call"));
+            }
+        }
         let command =
             Command::Answer { run: run.clone(), call: call.clone(), answer: answer.clone(), by: by.clone() };
         match dispatch(self.shared(), &session, command).await {
@@ -101,16 +112,15 @@ impl System {
         letter: Letter,
         is_done: impl Fn(&RunReport) -> bool,
     ) -> Result<RunReport> {
-        let store = &self.shared().store;
-        store.post(session, &letter).await?;
+        self.shared().store.post(session, &letter).await?;
         let effect = async {
-            let mut changes = 0;
             loop {
+                let foreign_change = self.shared().foreign_changes.notified();
                 let report = self.report(run).await?;
                 if is_done(&report) {
                     return Ok(report);
                 }
-                changes = store.watch(changes).await;
+                foreign_change.await;
             }
         };
         tokio::time::timeout(LETTER_PATIENCE, effect).await.unwrap_or_else(|_| {

@@ -97,7 +97,7 @@ impl System {
 
 fn prefixes_named(entries: &[Entry]) -> BTreeSet<&str> {
     let hashes = entries.iter().filter_map(|entry| match &entry.record {
-        Record::Briefed { prefix } => Some(prefix.as_str()),
+        Record::Briefed { prefix, .. } => Some(prefix.as_str()),
         _ => None,
     });
     hashes.collect()

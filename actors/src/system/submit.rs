@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use omni_core::view::EventId;
 use omni_core::{
-    Budget, Code, Error, IdempotencyKey, MAX_ID_BYTES, Result, RunSpec, SessionId, Submission, UserId,
+    Code, Error, IdempotencyKey, MAX_ID_BYTES, OnBusy, Result, RunSpec, SessionId, Submission, UserId,
     fingerprint,
 };
 
@@ -28,11 +28,24 @@ impl System {
         }
     }
 
+    /// Shortens the session's history now, as happens by itself near the end of the model's window.
+    /// It is a run of its own, whose answer says what came of it.
+    pub async fn compact(&self, session: &SessionId, agent: Option<String>) -> Result<Run> {
+        self.session(session).await?;
+        self.run(Request {
+            agent,
+            compact: true,
+            ..Request::default().session(session).on_busy(OnBusy::Reject)
+        })
+        .await
+    }
+
     async fn submit_once(&self, request: Request, mut user: UserId, key: String) -> Result<Run> {
         if key.is_empty() || key.len() > MAX_ID_BYTES {
             return Err(invalid(format!("an idempotency key must be 1 to {MAX_ID_BYTES} bytes long")));
         }
-        let identity = (&request.session, &request.input, &request.agent, &request.context);
+        let identity =
+            (&request.session, &request.input, &request.agent, &request.context, &request.output_schema);
         let key =
             IdempotencyKey { key, request: fingerprint(serde_json::to_vec(&identity).unwrap_or_default()) };
         let locks = &self.tree.key_locks;
@@ -72,13 +85,13 @@ impl System {
         let session: SessionId = request.session.take().unwrap_or_else(new_session_id);
         let (run, on_busy) = (new_run_id(), request.on_busy);
         let mut spec = self.specify(request, key)?;
-        if !shared.hooks.is_empty() {
+        if !shared.hooks.is_empty() && !spec.compact {
             let (agent, context) = (spec.agent.clone(), spec.context.clone());
             let info =
                 RunInfo { run: run.clone(), session: session.clone(), user: user.clone(), agent, context };
             hooks::before_run(shared, &info, &mut spec.input).await?;
         }
-        if spec.input.is_blank() {
+        if spec.input.is_blank() && !spec.compact {
             return Err(invalid("the message is empty"));
         }
         let (caller, max_queued) = (self.caller.clone(), shared.limits.max_queued_runs);
@@ -95,12 +108,12 @@ impl System {
     /// What the request asks for, within what the system allows.
     fn specify(&self, request: Request, key: Option<IdempotencyKey>) -> Result<RunSpec> {
         let shared = self.shared();
-        let name = request.agent.or_else(|| shared.default_agent.clone()).unwrap_or_default();
+        let name = request.agent.clone().or_else(|| shared.default_agent.clone()).unwrap_or_default();
         let definition = shared.definitions.get(&name).ok_or_else(|| {
             let known: Vec<&str> = shared.definitions.keys().map(String::as_str).collect();
             invalid(format!("there is no agent named {name:?}; the agents are: [{}]", known.join(", ")))
         })?;
-        check_limits(request.max_steps, &request.budget)?;
+        check_limits(&request)?;
         let workspace = request.workspace.as_deref().map(absolute).transpose()?;
         let spec = RunSpec {
             input: request.input,
@@ -110,6 +123,12 @@ impl System {
             budget: request.budget.within(shared.limits.budget),
             mode: request.mode.min(shared.gatekeeper.mode),
             workspace: workspace.or_else(|| shared.workspace.clone()),
+            approvals: shared.gatekeeper.approvals.clone(),
+            effort: request.effort,
+            temperature: request.temperature,
+            max_output_tokens: request.max_output_tokens,
+            output_schema: request.output_schema,
+            compact: request.compact,
             context: request.context,
             system_prompt: request.system_prompt,
             tools: request.tools,
@@ -121,8 +140,12 @@ impl System {
     }
 }
 
-fn check_limits(max_steps: Option<u32>, budget: &Budget) -> Result<()> {
+fn check_limits(Request { max_steps, budget, max_output_tokens, temperature, .. }: &Request) -> Result<()> {
+    if temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)) {
+        return Err(invalid("temperature must be from 0 to 2"));
+    }
     let limits = [
+        ("the output limit", max_output_tokens.map(|tokens| tokens as f64)),
         ("max_steps", max_steps.map(f64::from)),
         ("budget.max_steps", budget.max_steps.map(f64::from)),
         ("budget.max_tokens", budget.max_tokens.map(|tokens| tokens as f64)),

@@ -123,3 +123,27 @@ async fn a_queued_caller_learns_when_the_run_ahead_begins_to_wait() {
     let (second, first) = (soon(second.settle()).await.unwrap(), first.settle().await.unwrap());
     assert_eq!((second.status, second.pending), (RunStatus::Queued, first.pending));
 }
+
+#[tokio::test]
+async fn a_question_from_before_a_tool_was_reserved_is_the_operators_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let agent = Agent::new(by_round([calls([note("a")]), say("Done.")])).tool(Probe::effect());
+    let open =
+        async |policy| System::builder().agent(agent.clone()).policy(policy).open(&folder).await.unwrap();
+    let ana = |system: System| system.as_user("ana".parse().unwrap());
+    let waiting = settle(&ana(open(Policy { mode: Mode::Ask, ..Policy::default() }).await), "go").await;
+    let ana = ana(open(Policy { require_operator_approval: vec!["act".into()], ..Policy::default() }).await);
+    assert_eq!(answer(&ana, &waiting, Answer::Approve(Scope::Once)).await.unwrap_err().code, Code::Forbidden);
+}
+
+#[tokio::test]
+async fn deleting_a_waiting_session_ends_its_streams() {
+    let agent = Agent::new(by_round([calls([note("a")])])).tool(Probe::effect());
+    let system = asking(Policy { mode: Mode::Ask, ..Policy::default() }, agent).await;
+    let waiting = settle(&system, message("go")).await;
+    let reader = tokio::spawn(events(system.attach(&waiting.run_id, EventId::default()).await.unwrap()));
+    system.delete_session(&session()).await.unwrap();
+    assert!(
+        matches!(reader.await.unwrap().last(), Some(Event::Ended(report)) if report.status == RunStatus::Cancelled)
+    );
+}

@@ -197,3 +197,23 @@ async fn a_requests_own_prompt_and_tools_last_one_run_and_go_with_the_session() 
     assert!(results(&model.requests()[1])[0].starts_with("There is no tool named act"));
     assert!(system.export(&session()).await.unwrap().prefixes.iter().all(|prefix| prefix.system == "Usual."));
 }
+
+#[tokio::test]
+async fn a_steer_cannot_lose_its_restrictions_and_a_fork_has_no_later_message() {
+    let act = Probe::effect();
+    let model = by_round([call("act", json!({"hold": true})), say("Done.")]);
+    let system = system_of(Agent::new(model).tool(act.clone())).await;
+    let first = system.run(message("first")).await.unwrap();
+    act.holding(1).await;
+    let refusal =
+        system.run(message("only look").on_busy(OnBusy::Steer).mode(Mode::ReadOnly)).await.err().unwrap();
+    assert!(refusal.code == Code::Conflict && refusal.message.contains("another mode"));
+
+    let later = system.run(message("a later secret")).await.unwrap();
+    act.release();
+    later.text().await.unwrap();
+    let fork = system.fork(&session(), Some(first.id()), None).await.unwrap();
+    assert!(!serde_json::to_string(&system.export(&fork).await.unwrap()).unwrap().contains("secret"));
+    assert_eq!(system.transcript(&fork).await.unwrap().len(), 1);
+    assert_eq!(settle(&system, Request::new("on").session(&fork)).await.message, "Done.");
+}

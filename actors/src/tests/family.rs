@@ -13,6 +13,7 @@ use super::crashes::crash;
 use super::rigging::*;
 use super::supervision::outline;
 use crate::role::{Attempt, Definition, Role};
+use crate::shared::Shared;
 use crate::testing::{ScriptedModel, call, say};
 use crate::*;
 
@@ -52,6 +53,7 @@ impl Machine for Pair {
 impl Role for Pair {
     fn drive(
         &mut self,
+        _: &Shared,
         book: &mut Book,
         path: &AgentPath,
         result: Option<(Seq, Input)>,

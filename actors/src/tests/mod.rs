@@ -1,9 +1,11 @@
 mod approvals;
 mod basics;
 mod budgets;
+mod context;
 mod crashes;
 mod family;
 mod hooks;
+mod models;
 mod processes;
 mod rigging;
 mod supervision;

@@ -91,3 +91,87 @@ async fn an_attended_run_resumes_only_when_asked() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_session_that_is_idle_here_is_not_believed_once_another_has_used_it() {
+    let (folder, act) = (tempfile::tempdir().unwrap(), Probe::effect());
+    let open = async || System::builder().agent(holding_agent(&act).1).open(&folder).await.unwrap();
+    let (one, two) = (open().await, open().await);
+    settle(&one, message("a")).await;
+    let run = two.run(message("hold")).await.unwrap().id().clone();
+    act.holding(1).await;
+    assert!(one.cancel(&run).await.unwrap());
+    act.holding(0).await;
+
+    settle(&one, message("b")).await;
+    let run = two.run(message("hold")).await.unwrap().id().clone();
+    act.holding(1).await;
+    crash(two).await;
+    assert_eq!(soon(one.attach(&run, EventId::default()).await.unwrap().text()).await.unwrap(), "Done.");
+}
+
+/// A terminal's run that waits for approval, with a server's run queued behind it.
+async fn terminal_and_server(folder: &std::path::Path, act: &Probe) -> (System, System, RunReport, RunId) {
+    let agent = Agent::new(by_round([call("act", json!({"hold": true})), say("Done.")])).tool(act.clone());
+    let reserved = Policy { require_operator_approval: vec!["act".into()], ..Policy::default() };
+    let server = System::builder().agent(agent.clone()).policy(reserved).open(folder).await.unwrap();
+    let terminal = System::builder().agent(agent).attended().open(folder).await.unwrap();
+    let waiting = settle(&terminal, message("mine").mode(Mode::Ask)).await;
+    let queued = server.run(message("theirs")).await.unwrap().id().clone();
+    (terminal, server, waiting, queued)
+}
+
+async fn approve(system: &System, report: &RunReport) {
+    system
+        .answer(&report.run_id, &report.pending[0].tool_call_id, Answer::Approve(Scope::Once))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_terminal_hands_a_queued_run_back_to_the_server_and_its_rules() {
+    let (folder, act) = (tempfile::tempdir().unwrap(), Probe::effect());
+    let (terminal, server, waiting, queued) = terminal_and_server(folder.path(), &act).await;
+    act.release();
+    approve(&terminal, &waiting).await;
+    let report = eventually(async || {
+        Some(server.report(&queued).await.unwrap()).filter(|r| r.status == RunStatus::Waiting)
+    })
+    .await;
+    assert!(matches!(report.pending[0].question, Question::Approval { operator_only: true, .. }));
+    assert_eq!(act.notes().len(), 1);
+}
+
+#[tokio::test]
+async fn a_terminals_run_that_a_server_continues_is_the_servers_to_resume() {
+    let (folder, act) = (tempfile::tempdir().unwrap(), Probe::effect());
+    let (_terminal, server, waiting, queued) = terminal_and_server(folder.path(), &act).await;
+    approve(&server, &waiting).await;
+    act.holding(1).await;
+    crash(server).await;
+    let server =
+        System::builder().agent(Agent::new(by_round([say("Resumed.")]))).open(&folder).await.unwrap();
+    assert_eq!(
+        soon(server.attach(&queued, EventId::default()).await.unwrap().text()).await.unwrap(),
+        "Resumed."
+    );
+}
+
+#[tokio::test]
+async fn the_queue_behind_a_dead_terminals_run_can_be_changed_without_resuming_it() {
+    let (folder, act) = (tempfile::tempdir().unwrap(), Probe::effect());
+    let (terminal, server, waiting, queued) = terminal_and_server(folder.path(), &act).await;
+    let kept = server.run(message("kept")).await.unwrap().id().clone();
+    approve(&terminal, &waiting).await;
+    act.holding(1).await;
+    crash(terminal).await;
+    assert!(server.cancel(&queued).await.unwrap());
+    assert_eq!(
+        server.report(&waiting.run_id).await.unwrap().message,
+        "the run was cut short, and waits to be resumed"
+    );
+    server.run(message("new")).await.unwrap();
+    assert_eq!(server.report(&waiting.run_id).await.unwrap().reason, Some(Code::Interrupted));
+    let kept = server.attach(&kept, EventId::default()).await.unwrap();
+    assert_eq!(soon(kept.settle()).await.unwrap().status, RunStatus::Waiting);
+}

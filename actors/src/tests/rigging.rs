@@ -121,6 +121,12 @@ impl Probe {
         soon(self.holding.subscribe().wait_for(|count| *count == calls)).await.unwrap();
     }
 
+    pub(super) async fn hold(&self) {
+        self.holding.send_modify(|count| *count += 1);
+        let _holding = Holding(self.holding.clone());
+        self.released.subscribe().wait_for(|released| *released).await.unwrap();
+    }
+
     pub(super) fn release(&self) {
         self.released.send_replace(true);
     }
@@ -144,9 +150,7 @@ impl Tool for Probe {
         let note = self.command(arguments).unwrap_or_default();
         self.notes.lock().push(note.clone());
         if arguments.to::<Value>()?["hold"] == true {
-            self.holding.send_modify(|count| *count += 1);
-            let _holding = Holding(self.holding.clone());
-            self.released.subscribe().wait_for(|released| *released).await?;
+            self.hold().await;
         }
         Ok(format!("did {note}").into())
     }

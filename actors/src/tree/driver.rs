@@ -63,7 +63,7 @@ impl State {
             if let Err(reason) = self.cast_role(book) {
                 book.park(reason);
             } else if let Some((_, role)) = &mut self.role {
-                orders.effects = role.drive(book, &self.path, result.take());
+                orders.effects = role.drive(&self.log.shared, book, &self.path, result.take());
             }
             driven = Some(run);
         }

@@ -21,7 +21,10 @@ pub(super) async fn run(shared: Arc<Shared>) {
     loop {
         let round = async {
             tokio::select! {
-                seen = shared.store.watch(changes) => changes = seen,
+                seen = shared.store.watch(changes) => {
+                    changes = seen;
+                    shared.foreign_changes.notify_waiters();
+                }
                 _ = rounds.tick() => {
                     shared.sessions.send(SessionsMessage::UnloadOld);
                     adopt_orphans(&shared).await?;

@@ -63,7 +63,12 @@ impl State {
             Book::open(self.session.clone(), self.shared.store.read(&self.session, 1, Seq::MAX).await?)?;
         Ok(self
             .log
-            .insert(Log::new(self.shared.clone(), book, self.myself.clone(), self.owned.clone()))
+            .insert(Log::new(
+                self.shared.clone(),
+                book.attended(self.shared.attended),
+                self.myself.clone(),
+                self.owned.clone(),
+            ))
             .clone())
     }
 
@@ -73,6 +78,7 @@ impl State {
             let _ = reply.send(Box::pin(self.delete()).await);
             return;
         }
+        let was_loaded = self.log.is_some();
         let log = match self.load().await {
             Ok(log) => log,
             Err(error) => {
@@ -81,9 +87,20 @@ impl State {
             }
         };
         // With a log that has failed the reply is dropped, and the command comes again to a fresh actor.
-        let Ok((outcome, barrier)) = log.write(None, |book| (record(book, command), book.barrier())) else {
+        let Ok((outcome, barrier, idle_length)) = log.write(None, |book| {
+            let length = book.entries().len();
+            let outcome = record(book, command);
+            (outcome, book.barrier(), (book.entries().len() == length).then_some(length as Seq))
+        }) else {
             return;
         };
+        // Another process may have taken an idle session. A write would have found that out; this did not write.
+        if let Some(length) = idle_length.filter(|_| was_loaded && log.is_at_rest()) {
+            let stored = self.shared.store.session(&self.session).await;
+            if !stored.is_ok_and(|stored| stored.is_some_and(|stored| stored.last_seq == length)) {
+                return self.unload();
+            }
+        }
         drop(admission);
         let _ = reply.send(outcome.map(|mut outcome| {
             outcome.feed = outcome.runs.first().and_then(|run| log.feed(run));
@@ -104,9 +121,9 @@ impl State {
         Ok(Accepted { outcome: Outcome::default(), once_durable: None })
     }
 
-    /// The session is not loaded for this, so that a damaged one can be deleted too.
-    async fn cancel_and_delete(&self) -> StoreResult<()> {
-        if let Some(log) = &self.log {
+    /// A session that is too damaged to load can be deleted too.
+    async fn cancel_and_delete(&mut self) -> StoreResult<()> {
+        if let Ok(log) = self.load().await {
             let barrier = log.write(None, |book| {
                 book.cancel_all(Code::Cancelled, "the session was deleted");
                 book.barrier()
@@ -207,7 +224,7 @@ fn record(book: &mut Book, command: Command) -> Result<Outcome> {
         }
         Command::Answer { run, call, answer, by } => book.answer(&run, &call, answer, &by)?,
         Command::Resume { even_attended, panic } => {
-            if book.is_abandoned() && book.active().is_some_and(|run| even_attended || !run.spec.attended) {
+            if book.is_abandoned() && (even_attended || !book.awaits_its_user()) {
                 book.recover(&AgentPath::ROOT, panic);
             }
             outcome.runs.extend(book.active().map(|run| run.id.clone()));

@@ -89,7 +89,7 @@ impl Job {
         let pending = system.report(&run.id).await?.pending;
         let takes_words = pending.iter().any(|pending| matches!(pending.question, Question::Input { .. }));
         match run.status {
-            RunStatus::Waiting if takes_words => Ok(OnBusy::Reject),
+            RunStatus::Waiting if takes_words => Ok(OnBusy::Steer),
             RunStatus::Waiting if may_replace => Ok(OnBusy::Interrupt),
             RunStatus::Waiting => {
                 ask::explain(session, &pending, self.manner.model.as_deref());

@@ -66,6 +66,14 @@ pub enum Event {
         answer: Answer,
         by: Caller,
     },
+    /// A model is writing a summary of the history.
+    Summarising,
+    /// The history that the model is given has been made shorter. The journal keeps the original.
+    Compacted {
+        tokens_before: u64,
+        tokens_after: u64,
+        summarised: bool,
+    },
     /// More input joined the run.
     Steered {
         input: Content,
@@ -97,6 +105,8 @@ pub struct RunReport {
     pub usage: Usage,
     pub cost_usd: Option<f64>,
     pub pending: Vec<Pending>,
+    /// The answer, for a completed run with an `output_schema`.
+    pub output: Option<Json>,
 }
 
 impl RunReport {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentPath, Answer, AssistantMessage, Budget, CallId, Caller, Content, Epoch, Error, FileChange, Finish,
-    Json, Media, Mode, Question, RunId, RunStatus, Seq, SessionId, Text, Timestamp, Usage, UserId,
-    is_default,
+    AgentPath, Answer, AssistantMessage, Block, Budget, CallId, Caller, Content, Effort, Epoch, Error,
+    FileChange, Finish, Json, Media, Mode, Question, RunId, RunStatus, Seq, SessionId, Text, Timestamp,
+    Usage, UserId, is_default,
 };
 
 /// The version of the entries' format. Each session's first entry states it.
@@ -37,6 +37,8 @@ pub enum Record {
     Forked {
         from: SessionId,
     },
+    /// In a fork: keeps the position of an entry of a later run.
+    Omitted,
     /// A run joined the session's queue.
     Accepted(Arc<RunSpec>),
     /// The run left the queue, and its input became the root agent's task.
@@ -56,6 +58,8 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         key: Option<IdempotencyKey>,
     },
+    /// A run that was begun at a terminal now runs in a server, and so resumes by itself.
+    Adopted,
     /// The run was set aside in good order, until a process that can continue it starts.
     Parked {
         reason: String,
@@ -70,6 +74,9 @@ pub enum Record {
     /// From here on, the agent's requests start with the [`crate::Prefix`] of this hash.
     Briefed {
         prefix: String,
+        /// Stands for the definition, model and workspace that it was made for. It lasts as long as they do.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        basis: String,
     },
     ModelStarted {
         step: u32,
@@ -88,7 +95,22 @@ pub enum Record {
         /// The wait before the next attempt, if there will be one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         retry_in_ms: Option<u64>,
+        /// What is different about that attempt.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remedy: Option<Remedy>,
+        /// An estimate of what it cost, which counts against the budget.
+        #[serde(default, skip_serializing_if = "is_default")]
+        wasted: Spend,
     },
+    /// Like `ModelStarted`, but to make the history shorter. It ends in `Compacted` or `ModelFailed`.
+    CompactionStarted {
+        /// Whether a model is asked for a summary. Otherwise tokens are counted, and old tool output is dropped.
+        #[serde(default, skip_serializing_if = "is_default")]
+        summarise: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reserved: Spend,
+    },
+    Compacted(Box<Compaction>),
     /// The question in the call's verdict is now put to a person.
     Asked {
         call: CallId,
@@ -117,6 +139,8 @@ impl Record {
         match self {
             Self::Opened { .. }
             | Self::Forked { .. }
+            | Self::Omitted
+            | Self::Adopted
             | Self::Accepted(_)
             | Self::Steered { .. }
             | Self::Waiting
@@ -131,6 +155,8 @@ impl Record {
             | Self::ModelStarted { .. }
             | Self::ModelReplied(_)
             | Self::ModelFailed { .. }
+            | Self::CompactionStarted { .. }
+            | Self::Compacted(_)
             | Self::ToolFinished { .. }
             | Self::Delegated { .. } => false,
         }
@@ -153,6 +179,21 @@ pub struct RunSpec {
     pub mode: Mode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<PathBuf>,
+    /// The rules of the process that accepted the run, which hold in any other that continues it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approvals: Approvals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_output_tokens: Option<u64>,
+    /// A JSON Schema that the answer must fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Json>,
+    /// The run has no input, and only compacts the history.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compact: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Json>,
     /// Takes the place of the definition's system prompt.
@@ -168,6 +209,42 @@ pub struct RunSpec {
     pub key: Option<IdempotencyKey>,
 }
 
+impl RunSpec {
+    /// What the root agent is told. The schema goes here, so that the requests' prefix stays as it is.
+    pub fn task(&self) -> Content {
+        let mut task = self.input.clone();
+        task.0.extend(self.output_schema.as_ref().map(|schema| {
+Block::Text(format!("Your final answer must be one JSON value that fits this JSON Schema, and no other text:\n{schema}").into())
+}));
+        task
+    }
+
+    /// Which of this run's wishes would be lost if its message joined the `active` run instead.
+    pub(crate) fn lost_in(&self, active: &Self) -> Option<&'static str> {
+        fn differs<T: PartialEq>(wish: &Option<T>, fact: &Option<T>) -> bool {
+            wish.is_some() && wish != fact
+        }
+        let wishes = [
+            (self.agent != active.agent, "agent"),
+            (self.mode < active.mode, "mode"),
+            (active.budget.within(self.budget) != active.budget, "budget"),
+            (differs(&self.tools, &active.tools), "tools"),
+            (differs(&self.workspace, &active.workspace), "workspace"),
+            (differs(&self.output_schema, &active.output_schema), "output_schema"),
+            (self.compact || active.compact, "purpose"),
+        ];
+        wishes.into_iter().find_map(|(is_lost, wish)| is_lost.then_some(wish))
+    }
+}
+
+/// Names or globs of the tools whose calls need approval: anyone's, and the operator's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Approvals {
+    pub anyone: Vec<String>,
+    pub operator: Vec<String>,
+}
+
 /// A caller's name for a request, with a fingerprint that tells a retry from another request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IdempotencyKey {
@@ -179,6 +256,14 @@ pub struct IdempotencyKey {
 pub struct Spend {
     pub tokens: u64,
     pub cost_usd: f64,
+}
+
+impl std::ops::Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { tokens: self.tokens.saturating_add(other.tokens), cost_usd: self.cost_usd + other.cost_usd }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -195,6 +280,66 @@ pub struct Replied {
     /// A hook changed the text, so what was streamed is no prefix of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rewritten: bool,
+    /// For a final reply in a run with an `output_schema`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fit: Option<Fit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fit {
+    /// The JSON, if the reply has more than that, such as a code fence.
+    Valid(Option<Text>),
+    Invalid(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// The next fallback model takes over, for the rest of the task.
+    NextModel,
+    /// The history is compacted. The window of `model` has proved smaller than `tokens`.
+    Compact {
+        model: String,
+        tokens: u64,
+    },
+    DropReasoning,
+    /// Requests leave media out, for the rest of the task.
+    DropMedia,
+}
+
+/// A change to the history that a model is given. The entries that the history came from stay.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compaction {
+    pub tokens_before: u64,
+    pub tokens_after: u64,
+    /// New, shorter content for the tool results at these positions in the history.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<(usize, Text)>,
+    /// That was not enough, and a summary would help.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wants_summary: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+}
+
+impl Compaction {
+    pub fn changes_history(&self) -> bool {
+        self.summary.is_some() || !self.replaced.is_empty()
+    }
+}
+
+/// The first `through` messages give way to those of them that are `kept`, followed by `text`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub through: usize,
+    pub kept: Vec<usize>,
+    pub text: Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

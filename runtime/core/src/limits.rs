@@ -12,6 +12,8 @@ pub const MAX_RESULT_BYTES: usize = 256 * 1024;
 pub const MAX_AGENT_DEPTH: usize = 8;
 /// A call that fails this often in a row, unchanged, ends the run.
 pub const MAX_REPEATED_FAILURES: u32 = 5;
+/// How often an answer that does not fit its schema is sent back.
+pub const MAX_OUTPUT_REPAIRS: u32 = 2;
 
 /// One allowance for a run and all the agents in it. Time spent queued or waiting for a person is free.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

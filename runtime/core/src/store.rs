@@ -82,6 +82,8 @@ pub struct Append {
     /// Takes the session over, or creates it. It needs an `epoch` above the stored one. Without it,
     /// `epoch` must be the stored one.
     pub claim: bool,
+    /// Leaves the session with no owner, as if this one had died.
+    pub release: bool,
     /// At least one, numbered without gaps. The first must follow the last stored entry.
     pub entries: Vec<Arc<Entry>>,
     pub durable: bool,
@@ -103,6 +105,7 @@ impl Append {
             title: None,
             epoch,
             claim,
+            release: false,
             entries: Vec::new(),
             durable: false,
             runs: Vec::new(),
@@ -132,6 +135,7 @@ impl Append {
     pub fn extend(&mut self, next: Self) {
         self.entries.extend(next.entries);
         self.durable |= next.durable;
+        self.release |= next.release;
         next.runs.into_iter().for_each(|summary| self.index(summary));
         self.prefixes.extend(next.prefixes);
         self.keys.extend(next.keys);

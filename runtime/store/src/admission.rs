@@ -9,6 +9,9 @@ use crate::fault::Outcome;
 /// Names one opening of a store.
 pub(crate) type OwnerId = i64;
 
+/// An owner that was never alive.
+const NOBODY: OwnerId = 0;
+
 pub(crate) fn new_owner_id() -> OwnerId {
     // The low half of a version 7 UUID is random.
     (uuid::Uuid::now_v7().as_u64_pair().1 & (u64::MAX >> 1)).cast_signed()
@@ -78,7 +81,7 @@ fn advance(append: &Append, stored: Option<&Head>, me: OwnerId) -> Option<Head> 
     let updated_at = stored.map_or(first.at, |head| head.updated_at);
     (entitled && follows).then(|| Head {
         user: stored.map_or(&append.user, |head| &head.user).clone(),
-        owner: me,
+        owner: if append.release { NOBODY } else { me },
         epoch: append.epoch,
         last_seq: last.seq,
         created_at: stored.map_or(first.at, |head| head.created_at),

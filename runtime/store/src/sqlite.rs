@@ -54,7 +54,7 @@ impl SqliteStore {
     async fn wait_for_change(&self, seen: u64) -> u64 {
         while self.owners.are_shared() {
             // Only the writer's connection leaves our own commits out of the count.
-            match self.writer.run(|database| database.data_version()).await {
+            match self.writer.run(|database| database.erase_if_due().and(database.data_version())).await {
                 Ok(Some(count)) if count != seen => return count,
                 _ => tokio::time::sleep(WATCH_INTERVAL).await,
             }

@@ -51,19 +51,32 @@ impl Book {
         if self.ledger.user.as_ref().is_some_and(|owner| !caller.may_see(owner)) {
             return Err(self.not_found());
         }
-        if self.is_abandoned() && self.active().is_some_and(|run| run.spec.attended) {
-            self.cancel_all(Code::Interrupted, "the run was cut short, and a new message took its place");
+        if self.awaits_its_user() {
+            let why =
+                Error::new(Code::Interrupted, "the run was cut short, and a new message took its place");
+            self.finish(&AgentPath::ROOT, Ending::Cancelled(why));
+        }
+        if self.attended && self.is_abandoned() {
+            let message = "the session has a server's unfinished run; wait for it, or cancel it";
+            return Err(Error::new(Code::SessionOwned, message));
         }
         self.take_over();
         if let Some(active) = self.active() {
             let id = active.id.clone();
             let input_request =
                 active.pending().find(|pending| matches!(pending.question, Question::Input { .. }));
+            let joins = *on_busy == OnBusy::Steer || (*on_busy == OnBusy::Queue && input_request.is_some());
+            if let Some(wish) = spec.lost_in(&active.spec).filter(|_| joins) {
+                let message = format!(
+                    "the message would join run {id}, which has another {wish}; send it as that run was sent, or with on_busy: interrupt"
+                );
+                return Err(Error::new(Code::Conflict, message));
+            }
             match (on_busy, input_request) {
                 (OnBusy::Interrupt, _) => {
                     self.cancel_all(Code::Interrupted, "a new message interrupted the run")
                 }
-                (_, Some(request)) => {
+                (OnBusy::Queue | OnBusy::Steer, Some(request)) => {
                     let words = Answer::Words(spec.input.text());
                     return self
                         .record_answer(&id, &request.tool_call_id, words, caller, Some(spec))
@@ -104,8 +117,11 @@ impl Book {
         if self.active().is_some_and(|active| active.id == *run) {
             self.finish(&AgentPath::ROOT, ending);
         } else {
-            self.take_over();
+            let was_abandoned = self.is_abandoned();
             self.record(run.clone(), &AgentPath::ROOT, Record::Finished(ending));
+            if was_abandoned {
+                self.hand_over("the run was cut short, and waits to be resumed");
+            }
         }
         true
     }
@@ -150,7 +166,7 @@ impl Book {
             }
             _ => {
                 self.record_in_run(path, Record::Recovered { panic });
-                return;
+                return self.adopt();
             }
         };
         self.finish(
@@ -161,7 +177,7 @@ impl Book {
 
     /// Sets a moving run aside for the next process that can continue it.
     pub fn park(&mut self, reason: String) {
-        if self.active().is_some_and(RunState::is_moving) {
+        if self.claimed && self.active().is_some_and(RunState::is_moving) {
             self.record_in_run(&AgentPath::ROOT, Record::Parked { reason });
         }
     }
@@ -188,6 +204,11 @@ impl Book {
     /// Whether the journal says that a run is running, though not in this book.
     pub fn is_abandoned(&self) -> bool {
         !self.claimed && self.active().is_some_and(|run| run.status == RunStatus::Running)
+    }
+
+    /// Whether a terminal's run was cut short, and nobody has asked for it to go on.
+    pub fn awaits_its_user(&self) -> bool {
+        self.is_abandoned() && self.active().is_some_and(|run| run.attended)
     }
 
     /// Queued runs, and steers that no model request has taken yet.
@@ -223,6 +244,7 @@ impl Book {
         if let Some(append) = &mut self.unsaved {
             append.grants.extend(grant);
         }
+        self.adopt();
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! New sessions made from the entries of others.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Book;
@@ -19,7 +19,7 @@ impl Book {
     }
 
     /// A session that is yet to be stored, holding `entries` of the session `from` under new run ids.
-    /// Runs that those entries leave unfinished are cancelled.
+    /// Runs that had not started are left out, and one that had not ended is cancelled.
     pub fn fork(
         session: SessionId,
         from: SessionId,
@@ -27,8 +27,15 @@ impl Book {
         now: Timestamp,
         mut new_run_id: impl FnMut() -> RunId,
     ) -> Result<Self, StoreError> {
-        let mut ids = HashMap::new();
+        let started =
+            entries.iter().filter(|entry| matches!(entry.record, Record::Started | Record::Opened { .. }));
+        let started: HashSet<RunId> = started.map(|entry| entry.run.clone()).collect();
+        let (mut ids, mut previous) = (HashMap::new(), None);
         for entry in &mut entries {
+            if let Some(previous) = previous.take().filter(|_| !started.contains(&entry.run)) {
+                (entry.run, entry.record) = (previous, Record::Omitted);
+            }
+            previous = Some(entry.run.clone());
             entry.run = ids.entry(entry.run.clone()).or_insert_with(&mut new_run_id).clone();
             match &mut entry.record {
                 Record::Accepted(spec) => Arc::make_mut(spec).key = None,

@@ -29,6 +29,8 @@ pub struct Book {
     /// The epoch of the entries that this book writes.
     epoch: Epoch,
     claimed: bool,
+    /// Whether this process has a person in front of it.
+    attended: bool,
     unsaved: Option<Append>,
     barrier: Seq,
     now: Timestamp,
@@ -65,6 +67,7 @@ impl Book {
             enrolled: BTreeSet::new(),
             epoch: entries.last().map_or(0, |entry| entry.epoch).saturating_add(1),
             claimed: false,
+            attended: false,
             unsaved: None,
             barrier: 0,
             now: 0,
@@ -95,6 +98,11 @@ impl Book {
     /// The entry that must be on stable storage before anything decided so far is acted on.
     pub fn barrier(&self) -> Seq {
         self.barrier
+    }
+
+    /// Marks the book as a terminal's, which leaves the queued runs of servers to them.
+    pub fn attended(self, attended: bool) -> Self {
+        Self { attended, ..self }
     }
 
     /// Sets the time of the entries that follow.
@@ -191,9 +199,28 @@ impl Book {
     }
 
     fn start_next(&mut self) {
-        if let (None, Some(next)) = (self.active(), self.ledger.queue.front()) {
-            self.record(next.id.clone(), &AgentPath::ROOT, Record::Started);
+        let (None, Some(next)) = (self.active(), self.ledger.queue.front()) else { return };
+        let is_a_servers = self.attended && !next.attended;
+        self.record(next.id.clone(), &AgentPath::ROOT, Record::Started);
+        match is_a_servers {
+            true => self.hand_over("the run waits for the server that accepted it"),
+            false => self.adopt(),
         }
+    }
+
+    fn adopt(&mut self) {
+        if !self.attended && self.active().is_some_and(|run| run.attended) {
+            self.record_in_run(&AgentPath::ROOT, Record::Adopted);
+        }
+    }
+
+    /// Parks the run and gives up the session, so that another process can take it while this one lives.
+    fn hand_over(&mut self, reason: &str) {
+        self.record_in_run(&AgentPath::ROOT, Record::Parked { reason: reason.into() });
+        if let Some(append) = &mut self.unsaved {
+            append.release = true;
+        }
+        self.claimed = false;
     }
 
     fn wait_if_stuck(&mut self) {

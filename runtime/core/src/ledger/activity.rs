@@ -92,6 +92,13 @@ impl Activity {
                 self.calls =
                     judged.map(|(call, verdict)| OpenCall { call, verdict, state: CallState::New }).collect();
             }
+            Record::CompactionStarted { reserved, .. } => {
+                self.request = Some(Request { seq: entry.seq, reserved: *reserved })
+            }
+            Record::Compacted(compaction) => {
+                self.request = None;
+                self.usage += compaction.usage;
+            }
             Record::ModelFailed { .. } => self.request = None,
             Record::Asked { call, .. } => self.set(call, CallState::Asked),
             Record::Answered { call, answer, .. } => self.set(call, CallState::Answered(answer.clone())),

@@ -75,8 +75,13 @@ impl Ledger {
 fn route(run: &RunState, entry: &Arc<Entry>, deliver: &mut impl FnMut(&AgentPath, Fact)) {
     let own = || Fact::Own(entry.clone());
     match &entry.record {
-        Record::Opened { .. } | Record::Forked { .. } | Record::Accepted(_) | Record::Waiting => {}
-        Record::Started => deliver(&entry.agent, Fact::Task(run.spec.input.clone())),
+        Record::Opened { .. }
+        | Record::Forked { .. }
+        | Record::Omitted
+        | Record::Accepted(_)
+        | Record::Waiting
+        | Record::Adopted => {}
+        Record::Started => deliver(&entry.agent, Fact::Task(run.spec.task())),
         Record::Steered { input, .. } => deliver(&entry.agent, Fact::Steer(input.clone())),
         Record::Parked { .. } | Record::Recovered { .. } => {
             run.subtree(&entry.agent).for_each(|(path, _)| deliver(path, own()));
@@ -97,6 +102,8 @@ fn route(run: &RunState, entry: &Arc<Entry>, deliver: &mut impl FnMut(&AgentPath
         | Record::ModelStarted { .. }
         | Record::ModelReplied(_)
         | Record::ModelFailed { .. }
+        | Record::CompactionStarted { .. }
+        | Record::Compacted(_)
         | Record::Asked { .. }
         | Record::ToolStarted { .. }
         | Record::ToolFinished { .. } => deliver(&entry.agent, own()),

@@ -7,8 +7,8 @@ use super::{Activity, OpenCall};
 use crate::journal::Spend;
 use crate::store::RunSummary;
 use crate::{
-    AgentPath, Ending, Entry, Pending, Record, Result, RunId, RunReport, RunSpec, RunStatus, Seq, SessionId,
-    Text, Timestamp, Usage, UserId,
+    AgentPath, Ending, Entry, Json, Pending, Record, Result, RunId, RunReport, RunSpec, RunStatus, Seq,
+    SessionId, Text, Timestamp, Usage, UserId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,9 +23,13 @@ pub struct RunState {
     /// Absent once a model with no price has replied.
     pub cost_usd: Option<f64>,
     pub parked: Option<String>,
+    /// After a crash, it resumes only when someone asks.
+    pub attended: bool,
     /// Recoveries since the run last got anywhere: from panics, and from the death of its process.
     pub panics: u32,
     pub deaths: u32,
+    /// On attempts that were abandoned.
+    wasted: Spend,
     outcome: Option<Result<Text>>,
     accepted: (Seq, Timestamp),
     changed: (Seq, Timestamp),
@@ -38,7 +42,9 @@ impl RunState {
     pub fn new(accepted: &Entry, spec: Arc<RunSpec>) -> Self {
         Self {
             id: accepted.run.clone(),
+            attended: spec.attended,
             spec,
+            wasted: Spend::default(),
             status: RunStatus::Queued,
             agents: BTreeMap::new(),
             steps: 0,
@@ -80,6 +86,10 @@ impl RunState {
                 self.agents.insert(AgentPath::ROOT, Activity::new(&self.spec.agent));
                 self.set_status(RunStatus::Running, entry);
             }
+            Record::Adopted => {
+                self.attended = false;
+                self.set_status(self.status, entry);
+            }
             Record::Waiting => self.set_status(RunStatus::Waiting, entry),
             Record::Answered { .. } if self.status == RunStatus::Waiting => {
                 self.set_status(RunStatus::Running, entry)
@@ -98,10 +108,13 @@ impl RunState {
             }
             Record::ModelReplied(replied) => {
                 self.steps = self.steps.saturating_add(1);
-                self.usage += replied.usage;
-                self.cost_usd = self.cost_usd.zip(replied.cost_usd).map(|(sum, cost)| sum + cost);
+                self.charge(replied.usage, replied.cost_usd);
                 (self.panics, self.deaths) = (0, 0);
             }
+            Record::Compacted(compaction) if compaction.usage.total() > 0 => {
+                self.charge(compaction.usage, compaction.cost_usd)
+            }
+            Record::ModelFailed { wasted, .. } => self.wasted = self.wasted + *wasted,
             Record::Delegated { definition, .. } => {
                 self.agents.insert(entry.agent.child(entry.seq), Activity::new(definition));
             }
@@ -133,16 +146,10 @@ impl RunState {
     /// What is spent, plus what the requests in flight hold back.
     pub fn committed_spend(&self) -> (u32, Spend) {
         let spent = Spend { tokens: self.usage.total(), cost_usd: self.cost_usd.unwrap_or(0.0) };
-        self.agents.values().filter_map(|agent| agent.request).fold(
-            (self.steps, spent),
-            |(steps, sum), request| {
-                let tokens = sum.tokens.saturating_add(request.reserved.tokens);
-                (
-                    steps.saturating_add(1),
-                    Spend { tokens, cost_usd: sum.cost_usd + request.reserved.cost_usd },
-                )
-            },
-        )
+        let requests = self.agents.values().filter_map(|agent| agent.request);
+        requests.fold((self.steps, spent + self.wasted), |(steps, sum), request| {
+            (steps.saturating_add(1), sum + request.reserved)
+        })
     }
 
     /// When the time budget runs out, if the run keeps moving.
@@ -171,11 +178,14 @@ impl RunState {
             reason: None,
             steps: self.steps,
             usage: self.usage,
-            cost_usd: self.cost_usd.filter(|_| self.steps > 0),
+            cost_usd: self.cost_usd.filter(|_| self.steps > 0 || self.usage.total() > 0),
+            output: None,
             pending: self.pending().collect(),
         };
         if let Some(outcome) = &self.outcome {
             report.conclude(outcome);
+            let is_json = outcome.is_ok() && self.spec.output_schema.is_some();
+            report.output = is_json.then(|| Json::parse(&report.message).ok()).flatten();
         }
         report
     }
@@ -188,7 +198,7 @@ impl RunState {
             user: user.clone(),
             agent: self.spec.agent.clone(),
             status: self.status,
-            attended: self.spec.attended,
+            attended: self.attended,
             created_at: self.accepted.1,
             updated_at: self.changed.1,
             last_seq: self.changed.0,
@@ -196,6 +206,11 @@ impl RunState {
             deadline: self.deadline(),
             unannounced: false,
         })
+    }
+
+    fn charge(&mut self, usage: Usage, cost_usd: Option<f64>) {
+        self.usage += usage;
+        self.cost_usd = self.cost_usd.zip(cost_usd).map(|(sum, cost)| sum + cost);
     }
 
     fn set_status(&mut self, status: RunStatus, entry: &Entry) {

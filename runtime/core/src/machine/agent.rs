@@ -1,102 +1,121 @@
 //! The single agent: ask the model, run its calls, and ask again until it answers.
 
-use std::sync::Arc;
-use std::time::Duration;
+mod decide;
 
-use super::{Action, Effect, Fact, Input, Machine, ModelCall, View, budget, calls, estimate_tokens};
-use crate::journal::Replied;
-use crate::limits::MAX_REPEATED_FAILURES;
+use std::sync::Arc;
+
+use super::remedy::Attempts;
+use super::{Action, Fact, History, Input, Machine, Stage, View, calls};
+use crate::journal::{Compaction, Fit, Remedy, Replied};
+use crate::limits::MAX_OUTPUT_REPAIRS;
 use crate::{
-    CallId, Code, Content, Ending, Error, Finish, Message, ModelError, ModelInfo, Prefix, Record, ToolCall,
+    CallId, Code, Content, Ending, Error, Finish, Message, ModelInfo, Prefix, Record, Text, ToolCall,
     ToolMessage, ToolResult,
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-/// A provider that asks for a longer wait than this has, in effect, refused.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
-
 #[derive(Clone, Debug)]
 pub struct AgentRules {
+    /// What the agent is briefed with when it has no prefix for `basis`, or has just compacted.
     pub prefix: Arc<Prefix>,
+    pub basis: String,
     pub model: ModelInfo,
+    pub fallbacks: Vec<ModelInfo>,
     pub max_steps: u32,
     pub max_retries: u32,
+}
+
+impl AgentRules {
+    pub fn model(&self, index: usize) -> &ModelInfo {
+        index.checked_sub(1).and_then(|fallback| self.fallbacks.get(fallback)).unwrap_or(&self.model)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentMachine {
     /// Valid for a provider whenever `round` is empty.
-    history: Arc<Vec<Message>>,
-    prefix: Option<Arc<str>>,
-    /// The provider's count for the last request and reply, and the bytes of history added since.
-    counted_tokens: u64,
-    uncounted_bytes: usize,
+    history: History,
+    /// The hash of the prefix, and its basis.
+    briefing: Option<(Arc<str>, String)>,
+    /// A model, and a number of tokens that it has refused.
+    overflowed: Option<(String, u64)>,
+    /// The size after the last compaction or exact count, which is not worth repeating before some growth.
+    compacted_to: u64,
     task: Task,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Task {
-    /// The length of the history before this task.
-    start: usize,
     replies: u32,
     /// The last reply's calls with their results so far, which enter history together and in order.
     round: Vec<(ToolCall, Option<ToolResult>)>,
     /// Input that waits for the next request.
     steers: Vec<Content>,
-    /// How the last reply ended, if it made no calls.
+    /// How the last reply ended, if it made no calls, and its answer if that is not just its text.
     finish: Option<Finish>,
-    /// Failed attempts at the present step, and what the last one led to.
-    failures: u32,
-    retry_in_ms: u64,
+    answer: Option<Text>,
+    attempts: Attempts,
     fatal: Option<Error>,
+    repairs: u32,
     /// The call that failed last, and how many replies in a row have made it with nothing succeeding.
     failing: Option<(ToolCall, u32)>,
+    shrinking: Shrinking,
+}
+
+/// Where the compaction before the next request stands.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Shrinking {
+    due: Option<Stage>,
+    is_in_flight: bool,
+    /// The tokens before and after, once it has begun.
+    sizes: Option<(u64, u64)>,
+    has_changed: bool,
+    /// The provider's refusal that called for it, and why a summary failed.
+    overflow: Option<Error>,
+    failure: Option<Error>,
 }
 
 impl AgentMachine {
     pub fn history(&self) -> &[Message] {
-        &self.history
-    }
-
-    fn push(&mut self, message: Message) {
-        self.uncounted_bytes += message.size();
-        Arc::make_mut(&mut self.history).push(message);
+        &self.history.messages
     }
 
     fn take_steers(&mut self) {
         for input in std::mem::take(&mut self.task.steers) {
             self.task.finish = None;
-            self.push(Message::User(input));
+            self.history.push(Message::User(input));
         }
     }
 
     fn apply_own(&mut self, record: &Record) {
         match record {
-            Record::Briefed { prefix } => self.prefix = Some(prefix.as_str().into()),
+            Record::Briefed { prefix, basis } => {
+                self.briefing = Some((prefix.as_str().into(), basis.clone()));
+                self.history.rebase();
+            }
             Record::ModelStarted { .. } => {
-                self.task.retry_in_ms = 0;
+                self.task.attempts.wait_ms = 0;
+                self.task.shrinking.is_in_flight = false;
                 self.take_steers();
             }
             Record::ModelReplied(replied) => self.apply_reply(replied),
-            Record::ModelFailed { error, retry_in_ms } => {
-                self.task.failures += 1;
-                match retry_in_ms {
-                    Some(wait) => self.task.retry_in_ms = *wait,
-                    None => self.task.fatal = Some(error.clone()),
-                }
+            Record::ModelFailed { error, retry_in_ms, remedy, .. } => {
+                self.apply_failure(error, *retry_in_ms, remedy.as_ref())
             }
+            Record::CompactionStarted { .. } => {
+                self.task.attempts.wait_ms = 0;
+                self.task.shrinking.is_in_flight = true;
+            }
+            Record::Compacted(compaction) => self.apply_compaction(compaction),
             Record::ToolFinished { call, result } => self.apply_result(call, result),
             Record::Finished(ending) => {
                 self.take_steers();
-                // Input that does not fit would fail every later run too. The journal still has it.
-                if self.task.replies == 0
-                    && matches!(ending, Ending::Failed(e) if e.code == Code::ContextOverflow)
-                {
-                    let start = self.task.start.min(self.history.len());
-                    let dropped: usize =
-                        Arc::make_mut(&mut self.history).drain(start..).map(|m| m.size()).sum();
-                    self.uncounted_bytes = self.uncounted_bytes.saturating_sub(dropped);
+                // Input that the provider will not take would fail every later run too.
+                match ending {
+                    Ending::Failed(e) if e.code == Code::ContextOverflow && self.task.replies == 0 => {
+                        self.history.retract_task()
+                    }
+                    Ending::Failed(e) if e.code == Code::ModelRejected => self.history.drop_fresh_media(),
+                    _ => {}
                 }
                 self.task = Task::default();
             }
@@ -105,17 +124,77 @@ impl AgentMachine {
     }
 
     fn apply_reply(&mut self, replied: &Replied) {
-        let message = &replied.message;
-        self.task.replies += 1;
-        self.task.failures = 0;
-        self.task.finish = message.calls.is_empty().then_some(replied.finish);
-        self.task.round = message.calls.iter().map(|call| (call.clone(), None)).collect();
+        let (message, task) = (&replied.message, &mut self.task);
+        task.replies += 1;
+        task.attempts.next_step();
+        task.shrinking = Shrinking::default();
+        task.finish = message.calls.is_empty().then_some(replied.finish);
+        task.round = message.calls.iter().map(|call| (call.clone(), None)).collect();
         // Providers refuse an assistant message with nothing in it.
         if !message.calls.is_empty() || !message.text.decode().trim().is_empty() {
-            self.push(Message::Assistant(message.clone()));
+            self.history.push(Message::Assistant(message.clone()));
         }
-        self.counted_tokens = replied.usage.total();
-        self.uncounted_bytes = 0;
+        self.history.count(replied.usage.total());
+        match &replied.fit {
+            None => {}
+            Some(Fit::Valid(json)) => task.answer = json.clone(),
+            Some(Fit::Invalid(fault)) if task.repairs < MAX_OUTPUT_REPAIRS => {
+                (task.repairs, task.finish) = (task.repairs + 1, None);
+                let note = format!(
+                    "That answer cannot be used: {fault}\nAnswer again, with only the corrected JSON."
+                );
+                self.history.push(Message::User(note.into()));
+            }
+            Some(Fit::Invalid(fault)) => {
+                let message =
+                    format!("the answer did not fit output_schema in {} tries: {fault}", task.repairs + 1);
+                task.fatal = Some(Error::new(Code::OutputInvalid, message));
+            }
+        }
+    }
+
+    fn apply_failure(&mut self, error: &Error, retry_in_ms: Option<u64>, remedy: Option<&Remedy>) {
+        let task = &mut self.task;
+        let was_compacting = std::mem::take(&mut task.shrinking.is_in_flight);
+        let is_summary = was_compacting && matches!(task.shrinking.due, Some(Stage::Summarise(_)));
+        match retry_in_ms {
+            Some(wait_ms) => task.attempts.apply(wait_ms, remedy),
+            // The request may still fit without a summary.
+            None if is_summary => {
+                (task.shrinking.due, task.shrinking.failure) = (None, Some(error.clone()));
+                task.attempts.retries = 0;
+            }
+            None => task.fatal = Some(error.clone()),
+        }
+        match remedy {
+            Some(Remedy::Compact { model, tokens }) => {
+                self.overflowed = Some((model.clone(), *tokens));
+                task.shrinking = Shrinking {
+                    due: Some(Stage::TrimHard),
+                    overflow: Some(error.clone()),
+                    ..Shrinking::default()
+                };
+            }
+            Some(Remedy::DropReasoning) => self.history.rebase(),
+            // It may have a smaller window.
+            Some(Remedy::NextModel) if !was_compacting => task.shrinking = Shrinking::default(),
+            _ => {}
+        }
+    }
+
+    fn apply_compaction(&mut self, compaction: &Compaction) {
+        self.history.compact(compaction);
+        self.compacted_to = compaction.tokens_after;
+        self.task.attempts.retries = 0;
+        let shrinking = &mut self.task.shrinking;
+        shrinking.is_in_flight = false;
+        shrinking.due = compaction.wants_summary.then_some(Stage::Summarise(compaction.tokens_before));
+        shrinking.sizes = Some((compaction.tokens_before, compaction.tokens_after));
+        if compaction.changes_history() {
+            shrinking.has_changed = true;
+            // The provider's cache is lost anyway, so this is the time for a prompt that has changed.
+            self.briefing = None;
+        }
     }
 
     fn apply_result(&mut self, id: &CallId, result: &ToolResult) {
@@ -135,97 +214,8 @@ impl AgentMachine {
             (first, _) => first.map(|(call, _)| (call.clone(), 1)),
         };
         for (ToolCall { id, provider_id, name, .. }, ToolResult { success, content, media, .. }) in round {
-            self.push(Message::Tool(ToolMessage { id, provider_id, name, success, content, media }));
+            self.history.push(Message::Tool(ToolMessage { id, provider_id, name, success, content, media }));
         }
-    }
-
-    fn retry_in(&self, failure: &ModelError, jitter: f64, rules: &AgentRules) -> Option<Duration> {
-        if !failure.transient || self.task.failures >= rules.max_retries {
-            return None;
-        }
-        let jitter = jitter.clamp(0.0, 1.0);
-        match failure.retry_after {
-            Some(wait) => (wait <= LONGEST_RETRY_AFTER).then(|| wait + FIRST_RETRY.mul_f64(jitter / 2.0)),
-            None => {
-                let backoff =
-                    FIRST_RETRY.saturating_mul(1 << self.task.failures.min(16)).min(LONGEST_BACKOFF);
-                Some(backoff.mul_f64(0.75 + jitter / 2.0))
-            }
-        }
-    }
-
-    /// With nothing in flight: the next request, or the reason why there will be none.
-    fn next_step(&self, rules: &AgentRules, view: View<'_>) -> Result<Action, Error> {
-        let task = &self.task;
-        if let Some(error) = &task.fatal {
-            return Err(error.clone());
-        }
-        let finish = task.finish.filter(|_| task.steers.is_empty());
-        if finish == Some(Finish::Stop) {
-            return Ok(Record::Finished(Ending::Completed { answer: None }).into());
-        }
-        let own_prompt = view.run.spec.system_prompt.as_ref().map_or(0, |prompt| prompt.encoded().len());
-        let uncounted = self.uncounted_bytes
-            + task.steers.iter().map(Content::size).sum::<usize>()
-            + if self.counted_tokens == 0 { rules.prefix.size() + own_prompt } else { 0 };
-        let tokens = self.counted_tokens.saturating_add(estimate_tokens(uncounted));
-        // The budget comes first, since it may be what cut the last reply short.
-        let allowance = budget::reserve(view.run, tokens, rules.model.price)?;
-        self.check_limits(finish, rules)?;
-
-        // A task keeps the prefix that it began with, even if a restart brings another.
-        let prefix = match &self.prefix {
-            Some(hash) if task.replies > 0 || **hash == rules.prefix.hash => hash.clone(),
-            _ => {
-                let record = Record::Briefed { prefix: rules.prefix.hash.clone() };
-                return Ok(Action { prefix: Some(rules.prefix.clone()), ..record.into() });
-            }
-        };
-        let mut messages = self.history.clone();
-        if !task.steers.is_empty() {
-            Arc::make_mut(&mut messages).extend(task.steers.iter().cloned().map(Message::User));
-        }
-        let record = Record::ModelStarted {
-            step: task.replies + 1,
-            max_steps: rules.max_steps,
-            tokens,
-            token_limit: rules.model.context_tokens,
-            reserved: allowance.reserved,
-        };
-        let call = ModelCall {
-            prefix,
-            messages,
-            estimated_tokens: tokens,
-            max_output_tokens: allowance.max_output_tokens,
-            delay_ms: task.retry_in_ms,
-        };
-        Ok(Action::with_effect(record, Effect::CallModel(call)))
-    }
-
-    fn check_limits(&self, finish: Option<Finish>, rules: &AgentRules) -> Result<(), Error> {
-        let (code, message) = match (finish, &self.task.failing) {
-            (Some(Finish::Length), _) => (
-                Code::OutputLimitReached,
-                "the model's reply was cut off by its output limit; send another message to have it go on"
-                    .into(),
-            ),
-            (Some(Finish::Refusal), _) => {
-                (Code::ModelRefused, "the model's provider declined to answer".into())
-            }
-            (_, Some((call, times))) if *times >= MAX_REPEATED_FAILURES => (
-                Code::RepeatedFailure,
-                format!("the same {} call failed {times} times in a row; say what to try instead", call.name),
-            ),
-            _ if self.task.replies >= rules.max_steps => (
-                Code::MaxStepsReached,
-                format!(
-                    "no answer after {} steps; send another message to go on, or raise max_steps",
-                    rules.max_steps
-                ),
-            ),
-            _ => return Ok(()),
-        };
-        Err(Error::new(code, message))
     }
 }
 
@@ -235,8 +225,11 @@ impl Machine for AgentMachine {
     fn apply(&mut self, fact: &Fact) {
         match fact {
             Fact::Task(input) => {
-                self.task = Task { start: self.history.len(), ..Task::default() };
-                self.push(Message::User(input.clone()));
+                self.task = Task::default();
+                self.history.task_start = self.history.messages.len();
+                if !input.0.is_empty() {
+                    self.history.push(Message::User(input.clone()));
+                }
             }
             Fact::Steer(input) => self.task.steers.push(input.clone()),
             Fact::Own(entry) => self.apply_own(&entry.record),
@@ -247,10 +240,10 @@ impl Machine for AgentMachine {
     fn decide(&self, input: Input, rules: &AgentRules, view: View<'_>) -> Option<Action> {
         match input {
             Input::Replied(replied) => Some(Record::ModelReplied(replied).into()),
+            Input::Compacted(compaction) => Some(Record::Compacted(compaction).into()),
             Input::ToolDone { call, result } => Some(Record::ToolFinished { call, result }.into()),
-            Input::ModelFailed { error, jitter } => {
-                let retry_in_ms = self.retry_in(&error, jitter, rules).map(|wait| wait.as_millis() as u64);
-                Some(Record::ModelFailed { error: error.error, retry_in_ms }.into())
+            Input::ModelFailed { error, jitter, wasted } => {
+                Some(self.failed(error, jitter, wasted, rules, view).into())
             }
             Input::Advance if view.me.request.is_some() => None,
             Input::Advance if !view.me.calls.is_empty() => calls::next_action(&view.me.calls),

@@ -4,8 +4,8 @@ use crate::journal::Spend;
 use crate::ledger::RunState;
 use crate::{Code, Error, Price, Usage};
 
-/// The most output that one request holds back, so that it does not starve the agents beside it.
-const RESERVED_OUTPUT_TOKENS: u64 = 16_384;
+/// The most output that one request may have under a budget, so that it does not starve the agents beside it.
+const RESERVED_OUTPUT_TOKENS: u64 = 32_768;
 
 #[derive(Default)]
 pub(super) struct Allowance {
@@ -48,7 +48,7 @@ pub(super) fn reserve(run: &RunState, input_tokens: u64, price: Option<Price>) -
     };
     let output = max_output.min(RESERVED_OUTPUT_TOKENS);
     let reserved = Spend { tokens: input_tokens.saturating_add(output), cost_usd: cost(output) };
-    Ok(Allowance { reserved, max_output_tokens: Some(max_output) })
+    Ok(Allowance { reserved, max_output_tokens: Some(output) })
 }
 
 fn exhausted(code: Code, limit: String) -> Error {

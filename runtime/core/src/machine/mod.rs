@@ -3,18 +3,20 @@
 mod agent;
 mod budget;
 mod calls;
+mod history;
+mod remedy;
 mod tidy;
 
 use std::sync::Arc;
 
 pub use agent::{AgentMachine, AgentRules};
+pub use history::History;
 pub use tidy::tidy_reply;
 
-use crate::journal::Replied;
+use crate::journal::{Compaction, Replied, Spend};
 use crate::ledger::{Activity, RunState};
 use crate::{
-    AgentPath, CallId, Content, Entry, Message, ModelError, Prefix, Record, Result, Text, ToolCall,
-    ToolResult,
+    AgentPath, CallId, Content, Entry, ModelError, Prefix, Record, Result, Text, ToolCall, ToolResult,
 };
 
 /// Decides what an agent does next, with no I/O, clock or randomness. [`crate::Book::drive`] runs it.
@@ -51,7 +53,9 @@ pub enum Input {
     ModelFailed {
         error: ModelError,
         jitter: f64,
+        wasted: Spend,
     },
+    Compacted(Box<Compaction>),
     ToolDone {
         call: CallId,
         result: ToolResult,
@@ -89,6 +93,7 @@ impl From<Record> for Action {
 #[derive(Clone, Debug)]
 pub enum Effect {
     CallModel(ModelCall),
+    Compact(ModelCall, Compacting),
     RunTool(ToolCall),
 }
 
@@ -96,10 +101,30 @@ pub enum Effect {
 pub struct ModelCall {
     /// The hash of the prefix to use.
     pub prefix: Arc<str>,
-    pub messages: Arc<Vec<Message>>,
+    pub history: History,
+    /// Which of the agent's models to ask: 0, or a fallback.
+    pub model: usize,
+    pub without_media: bool,
     pub estimated_tokens: u64,
     pub max_output_tokens: Option<u64>,
     pub delay_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Compacting {
+    /// The tokens that a request may have.
+    pub limit: u64,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// Count exactly, and drop old tool output if there are more tokens than this.
+    TrimAbove(u64),
+    /// The provider has refused the request as too long, so even the newest output may be cut.
+    TrimHard,
+    /// Summarise. Before the trimming there were this many tokens.
+    Summarise(u64),
 }
 
 /// About how many tokens `bytes` of text make. Most text makes fewer, so budgets err on the safe side.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::journal::{Access, Replied, Verdict};
-use crate::machine::{AgentMachine, AgentRules, Effect, Input, tidy_reply};
+use crate::journal::{Access, Compaction, Replied, Summary, Verdict};
+use crate::machine::{AgentMachine, AgentRules, Effect, Input, Stage, tidy_reply};
 use crate::view::{Live, Reader, Source};
 use crate::*;
 
@@ -53,6 +53,8 @@ impl World {
             machine: AgentMachine::default(),
             rules: AgentRules {
                 prefix: Arc::new(Prefix::new("p".into(), vec![])),
+                basis: String::new(),
+                fallbacks: vec![model.clone()],
                 model,
                 max_steps: 6,
                 max_retries: 2,
@@ -101,7 +103,8 @@ impl World {
             let run = self.book.active().map(|run| run.id.clone());
             for (stamp, effect) in self.book.drive(ROOT, &mut self.machine, &self.rules, result.take()) {
                 match &effect {
-                    Effect::CallModel(call) => assert_valid(&call.messages),
+                    Effect::CallModel(call) => assert_valid(&call.history.messages),
+                    Effect::Compact(call, _) => assert_valid(&call.history.messages),
                     Effect::RunTool(call) if call.name == "once" => {
                         assert!(self.book.barrier() >= stamp, "a side effect starts before it is stored");
                         assert!(self.effects_done.insert(call.id.clone()), "{} ran twice", call.id);
@@ -182,16 +185,38 @@ impl World {
                     if self.rng.bool() { ToolResult::success("ok") } else { ToolResult::failure("no") };
                 Input::ToolDone { call: call.id, result }
             }
-            Effect::CallModel(_) if self.rng.u32(..5) == 0 => {
+            Effect::CallModel(_) | Effect::Compact(..) if self.rng.u32(..5) == 0 => {
+                let codes =
+                    [Code::ModelFailed, Code::ModelFailed, Code::ContextOverflow, Code::ReasoningRejected];
                 let error = ModelError {
-                    transient: self.rng.u32(..4) > 0,
-                    ..ModelError::permanent(Code::ModelFailed, "x")
+                    transient: self.rng.bool(),
+                    ..ModelError::permanent(self.rng.choice(codes).unwrap(), "x")
                 };
-                Input::ModelFailed { error, jitter: self.rng.f64() }
+                Input::ModelFailed { error, jitter: self.rng.f64(), wasted: Default::default() }
+            }
+            Effect::Compact(call, plan) => {
+                Input::Compacted(Box::new(self.compaction(&call.history.messages, plan.stage)))
             }
             Effect::CallModel(_) => Input::Replied(Box::new(self.reply(stamp, streamed.unwrap_or_default()))),
         };
         self.drive(Some((stamp, input)));
+    }
+
+    fn compaction(&mut self, messages: &[Message], stage: Stage) -> Compaction {
+        let position = self.rng.usize(..=messages.len());
+        let through =
+            (0..=position).rfind(|at| !matches!(messages.get(*at), Some(Message::Tool(_)))).unwrap();
+        let kept =
+            (0..through).filter(|at| matches!(messages[*at], Message::User(_)) && self.rng.bool()).collect();
+        let summary =
+            matches!(stage, Stage::Summarise(_)).then(|| Summary { through, kept, text: "notes".into() });
+        let wants_summary = summary.is_none() && self.rng.bool();
+        Compaction {
+            replaced: vec![(position, "cut".into())],
+            wants_summary,
+            summary,
+            ..Compaction::default()
+        }
     }
 
     fn reply(&mut self, stamp: Seq, streamed: String) -> Replied {

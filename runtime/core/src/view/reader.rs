@@ -190,7 +190,15 @@ impl Reader {
                 vec![Event::Step { step, max_steps, tokens, token_limit }]
             }
             Record::ModelReplied(replied) => reply_events(replied),
-            Record::ModelFailed { error, retry_in_ms: Some(delay_ms) } => {
+            Record::CompactionStarted { summarise: true, .. } => vec![Event::Summarising],
+            Record::Compacted(done) if done.changes_history() && !done.wants_summary => {
+                vec![Event::Compacted {
+                    tokens_before: done.tokens_before,
+                    tokens_after: done.tokens_after,
+                    summarised: done.summary.is_some(),
+                }]
+            }
+            Record::ModelFailed { error, retry_in_ms: Some(delay_ms), .. } => {
                 vec![Event::Retry { error: error.clone(), delay_ms: *delay_ms }]
             }
             Record::ToolFinished { call, result } => {

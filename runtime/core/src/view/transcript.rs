@@ -21,11 +21,8 @@ pub fn transcript(session: &SessionId, entries: &[Entry]) -> Vec<Turn> {
     for entry in entries {
         if let Record::Accepted(spec) = &entry.record {
             positions.insert(&entry.run, runs.len());
-            runs.push((
-                RunState::new(entry, spec.clone()),
-                entry.at,
-                vec![Message::User(spec.input.clone())],
-            ));
+            let input = (!spec.compact).then(|| Message::User(spec.input.clone()));
+            runs.push((RunState::new(entry, spec.clone()), entry.at, Vec::from_iter(input)));
         } else if let Some((run, _, messages)) = positions.get(&entry.run).and_then(|at| runs.get_mut(*at)) {
             messages.extend(message_of(entry, run).filter(|_| entry.agent.is_root()));
             run.apply(entry);

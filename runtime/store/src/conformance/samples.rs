@@ -36,6 +36,7 @@ pub(crate) fn append(session: &str, epoch: Epoch, seqs: RangeInclusive<Seq>) -> 
         title: None,
         epoch,
         claim: false,
+        release: false,
         entries: seqs.map(|seq| entry(seq, epoch, session).into()).collect(),
         durable: false,
         runs: Vec::new(),

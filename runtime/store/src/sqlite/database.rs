@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Params, Row};
@@ -16,6 +16,8 @@ use crate::folder;
 pub(super) const FILE_NAME: &str = "journal.db";
 pub(super) const PAGE_BYTES: usize = 4096;
 const LAYOUT_VERSION: u32 = 1;
+const ERASE_PATIENCE_MS: i32 = 50;
+const ERASE_RETRY: Duration = Duration::from_secs(2);
 
 /// Spells "Omni". Writing it is also how a transaction with no other change is made to sync.
 const STAMP: &str = "PRAGMA application_id = 0x4f6d6e69";
@@ -49,6 +51,8 @@ pub(super) struct Database {
     pub(super) connection: Connection,
     pub(super) owners: Arc<Owners>,
     mode: Cell<Commit>,
+    /// When to try again to erase deleted text, if a reader was in the way.
+    erase_due: Option<Instant>,
 }
 
 impl Database {
@@ -82,7 +86,7 @@ impl Database {
         connection.set_prepared_statement_cache_capacity(48);
         // Otherwise a statement that could use a partial index is compiled again for each new parameter.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        Ok(Self { connection, owners, mode: Cell::new(Commit::Lazy) })
+        Ok(Self { connection, owners, mode: Cell::new(Commit::Lazy), erase_due: None })
     }
 
     fn prepare_to_write(self) -> Outcome<Self> {
@@ -122,6 +126,25 @@ impl Database {
             self.execute("ROLLBACK", [])?;
         }
         outcome
+    }
+
+    /// Deleted text stays in the log, and in the file's old pages, until this checkpoint. Every write waits
+    /// behind it, so a long read elsewhere, such as a backup, puts it off.
+    pub(super) fn erase_deleted_text(&mut self) -> Outcome<()> {
+        self.connection
+            .busy_handler(Some(|attempts| attempts < ERASE_PATIENCE_MS && wait_for_lock(attempts)))?;
+        let blocked = self.first("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(row.get(0)?));
+        self.connection.busy_handler(Some(wait_for_lock))?;
+        self.erase_due = (!matches!(blocked, Ok(Some(false)))).then(|| Instant::now() + ERASE_RETRY);
+        blocked.map(drop)
+    }
+
+    pub(super) fn erase_if_due(&mut self) -> Outcome<()> {
+        if self.erase_due.is_some_and(|due| due <= Instant::now()) {
+            self.erase_deleted_text()
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns the number of rows that it changed.

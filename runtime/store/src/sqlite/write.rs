@@ -36,7 +36,7 @@ impl Database {
         self.transaction(mode, || appends.iter().map(attempt).collect())
     }
 
-    pub(super) fn delete(&self, session: &SessionId) -> Outcome<bool> {
+    pub(super) fn delete(&mut self, session: &SessionId) -> Outcome<bool> {
         let existed = self.transaction(Commit::Durable, || {
             let Some(Stored { number, head }) = self.stored(session)? else { return Ok(false) };
             self.check_free(session, &head)?;
@@ -46,13 +46,7 @@ impl Database {
             self.execute("DELETE FROM sessions WHERE number = ?", [number])?;
             Ok(true)
         })?;
-        // The text stays in the log, and in the file's old pages, until this checkpoint.
-        let blocked = self.first("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(row.get(0)?))?;
-        if blocked == Some(true) {
-            return Err(Fault::unavailable(
-                "the session is deleted, but another process is keeping its text from being erased; try again",
-            ));
-        }
+        self.erase_deleted_text()?;
         Ok(existed)
     }
 
@@ -109,7 +103,7 @@ impl Database {
         };
         self.put_chunk(session, head.last_seq, chunk)?;
         for run in &append.runs {
-            self.put_run(session, run)?;
+            self.put_run(session, head.owner, run)?;
         }
         for prefix in &append.prefixes {
             if self.first("SELECT 1 FROM prefixes WHERE hash = ?", [&prefix.hash], |_| Ok(()))?.is_none() {
@@ -176,7 +170,7 @@ impl Database {
         Ok(())
     }
 
-    fn put_run(&self, session: i64, run: &RunSummary) -> Outcome<()> {
+    fn put_run(&self, session: i64, owner: OwnerId, run: &RunSummary) -> Outcome<()> {
         let row = params![
             run.id.as_str(),
             session,
@@ -190,7 +184,7 @@ impl Database {
             signed(run.last_seq),
             run.deadline.map(signed),
             run.unannounced,
-            (run.status == RunStatus::Running).then_some(self.me()),
+            (run.status == RunStatus::Running).then_some(owner),
         ];
         // Unlike a replacement, this leaves the indexes by session and by user alone.
         let update =
