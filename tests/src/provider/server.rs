@@ -107,9 +107,8 @@ impl Server {
 
     pub fn endpoint_on(&self, wire: Wire) -> Endpoint {
         let provider = match wire {
-            Wire::Chat => "openai",
+            Wire::Chat | Wire::Responses => "openai",
             Wire::Messages => "anthropic",
-            Wire::Responses => "azure",
             Wire::Gemini => "gemini",
         };
         let demands = &self.shared.demands;
@@ -134,6 +133,7 @@ impl Server {
             ("LLM_API_BASE", base_url),
             ("LLM_CONTEXT_TOKENS", context_tokens.to_string()),
         ];
+        variables.extend((wire == Wire::Responses).then(|| ("LLM_WIRE", "responses".into())));
         variables.extend(self.shared.demands.key.clone().map(|key| ("LLM_API_KEY", key)));
         variables
     }

@@ -47,14 +47,15 @@ pub(super) fn request(request: &mut Request) -> Result<(), String> {
                 user(request, &parts, std::mem::take(&mut open))?;
             }
             "model" => {
-                require(open.is_empty(), || "a function call turn must be followed by its responses".into())?;
-                let after_user = matches!(request.turns.last(), Some(Turn::User(_) | Turn::Result { .. }));
-                open = model(request, &parts)?;
-                require(after_user || open.is_empty(), || {
-                    "a function call turn must follow a user turn".into()
-                })?;
-                let first_call = parts.iter().find(|part| part.get("functionCall").is_some());
-                unsigned = unsigned.or(first_call.filter(|part| part["thoughtSignature"].is_null()).cloned());
+                // Google's own SDK returns each chunk of a reply as a content of its own.
+                let first = parts.iter().find(|part| part.get("functionCall").is_some());
+                if let Some(first) = first.filter(|_| open.is_empty()) {
+                    require(request.turns.iter().any(|turn| matches!(turn, Turn::User(_))), || {
+                        "a function call turn must follow a user turn".into()
+                    })?;
+                    unsigned = unsigned.or(first["thoughtSignature"].is_null().then(|| first.clone()));
+                }
+                model(request, &parts, &mut open)?;
             }
             role => return Err(format!("unknown role: {role:?}")),
         }
@@ -83,9 +84,8 @@ fn options(request: &mut Request, config: &Value) -> Result<(), String> {
     Ok(())
 }
 
-/// Returns the calls among `parts`, each with the id that it has in [`Turn`].
-fn model(request: &mut Request, parts: &[Value]) -> Result<Vec<(String, Value)>, String> {
-    let mut calls = Vec::new();
+/// Adds to `calls` those among `parts`, each with the id that it has in [`Turn`].
+fn model(request: &mut Request, parts: &[Value], calls: &mut Vec<(String, Value)>) -> Result<(), String> {
     for part in parts {
         let signature =
             optional(part, "thoughtSignature", Value::as_str)?.filter(|it| !PLACEHOLDERS.contains(it));
@@ -101,7 +101,7 @@ fn model(request: &mut Request, parts: &[Value]) -> Result<Vec<(String, Value)>,
             request.say(text(part, "text")?, signature);
         }
     }
-    Ok(calls)
+    Ok(())
 }
 
 fn user(request: &mut Request, parts: &[Value], calls: Vec<(String, Value)>) -> Result<(), String> {
@@ -129,6 +129,7 @@ fn user(request: &mut Request, parts: &[Value], calls: Vec<(String, Value)>) -> 
     let mut texts = Vec::new();
     for part in &rest {
         match part["text"].as_str() {
+            Some("") => return Err("a text part is empty".into()),
             Some(text) => texts.push(text.into()),
             None => request.media.push(media(part)?),
         }
@@ -155,9 +156,6 @@ fn parts(content: &Value) -> Result<Vec<Value>, String> {
         let part = message(part, &format!("{KINDS_OF_PART} thought thoughtSignature"))?;
         let kinds = KINDS_OF_PART.split(' ').filter(|kind| part.get(kind).is_some()).count();
         require(kinds == 1, || format!("{part} must have exactly one kind of data"))?;
-        require(part["text"] != "" || part["thoughtSignature"].is_string(), || {
-            "a text part is empty".into()
-        })?;
         Ok(part)
     };
     parts.iter().map(checked).collect()
