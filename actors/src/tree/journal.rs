@@ -14,10 +14,11 @@ use super::registry::{Listing, Place};
 use crate::log::{Log, WriterId};
 use crate::shared::Shared;
 
-/// A commit has a fixed cost. Once that many sessions share one, commits are spaced out so that more do.
+/// A commit has a fixed cost, so the more sessions shared the last, the longer the next waits for company.
 /// A lone caller never waits.
-const CROWD: usize = 3;
-const CROWDED_PACE: Duration = Duration::from_millis(5);
+fn pace(sessions: usize) -> Duration {
+    Duration::from_micros(500 * sessions.saturating_sub(2).min(20) as u64)
+}
 
 pub(crate) enum JournalMessage {
     Append(Box<Append>, Receipt),
@@ -82,7 +83,7 @@ pub(super) struct State {
     receipts: Vec<Receipt>,
     /// Where in the group each log's append is.
     positions: HashMap<WriterId, usize>,
-    not_before: Option<Instant>,
+    not_before: Instant,
     _listing: Listing,
 }
 
@@ -102,7 +103,7 @@ impl State {
     async fn commit(&mut self) {
         self.positions.clear();
         let appends = std::mem::take(&mut self.appends);
-        self.not_before = (appends.len() >= CROWD).then(|| Instant::now() + CROWDED_PACE);
+        self.not_before = Instant::now() + pace(appends.len());
         let durable_end =
             |append: &Append| append.entries.last().filter(|_| append.durable).map(|entry| entry.seq);
         let durable: Vec<_> = appends.iter().map(durable_end).collect();
@@ -135,7 +136,7 @@ impl Actor for Journal {
             appends: Vec::new(),
             receipts: Vec::new(),
             positions: HashMap::new(),
-            not_before: None,
+            not_before: Instant::now(),
             _listing,
         })
     }
@@ -150,8 +151,8 @@ impl Actor for Journal {
             JournalMessage::Append(append, receipt) => {
                 // `Commit` queues up behind every append that has already arrived.
                 if state.appends.is_empty() {
-                    if let Some(due) = state.not_before.filter(|due| *due > Instant::now()) {
-                        sleep_until(due).await;
+                    if state.not_before > Instant::now() {
+                        sleep_until(state.not_before).await;
                     }
                     let _ = myself.cast(JournalMessage::Commit);
                 }

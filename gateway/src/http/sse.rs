@@ -11,7 +11,7 @@ use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use omni_agent::{Code, Event, Run};
-use tokio::time::{Instant, Sleep, sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout_at};
 
 use crate::wire::{Frame, write_json};
 
@@ -20,9 +20,9 @@ const USUAL_CHUNK_BYTES: usize = 512;
 /// A chunk takes no further event past this, so that a long replay is not held in memory.
 const FULL_CHUNK_BYTES: usize = 32 * 1024;
 
-/// The least time between two writes, so that a burst costs one system call rather than one for each token.
-/// The first text of a reply is never held back.
-const PACE: Duration = Duration::from_millis(4);
+/// How long an event may wait to share a write with the next, so that a burst costs one system call rather
+/// than one for each token. The first text of a reply, a question and the end of a run never wait.
+const PACE: Duration = Duration::from_millis(8);
 
 /// What a stream does when the server stops before the run has ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +40,7 @@ struct Follower {
     heartbeat: Duration,
     /// It runs whether or not events flow, so no event has to reset it.
     next_beat: Pin<Box<Sleep>>,
-    written_at: Option<Instant>,
+    written_at: Instant,
     /// Whether the last event was a piece of a reply.
     is_in_reply: bool,
 }
@@ -53,7 +53,7 @@ pub(super) fn stream(run: Run, heartbeat: Duration, on_shutdown: OnShutdown) -> 
         is_lost: false,
         heartbeat,
         next_beat,
-        written_at: None,
+        written_at: Instant::now(),
         is_in_reply: false,
     });
     let chunks = futures_util::stream::unfold(follower, |mut follower| async move {
@@ -83,19 +83,7 @@ impl Follower {
         };
         let mut chunk = Vec::with_capacity(USUAL_CHUNK_BYTES);
         match next {
-            Ok(event) => {
-                let opens_reply = self.write_event(&mut chunk, &event);
-                let due = self.written_at.map(|at| at + PACE).filter(|due| *due > Instant::now());
-                if let Some(due) = due.filter(|_| !opens_reply && !matches!(event, Event::Ended(_))) {
-                    sleep_until(due).await;
-                }
-                while chunk.len() < FULL_CHUNK_BYTES
-                    && let Some(event) = self.run.try_next()
-                {
-                    self.write_event(&mut chunk, &event);
-                }
-                self.written_at = (chunk.len() < FULL_CHUNK_BYTES).then(Instant::now);
-            }
+            Ok(event) => self.gather(&mut chunk, event).await,
             Err(error) if error.code == Code::ShuttingDown && self.on_shutdown == OnShutdown::Close => {
                 return None;
             }
@@ -107,11 +95,41 @@ impl Follower {
         Some(chunk.into())
     }
 
-    /// Says whether the event is the first piece of a reply.
-    fn write_event(&mut self, chunk: &mut Vec<u8>, event: &Event) -> bool {
+    /// Writes `event`, and all that follow it until one of them is due to be sent.
+    async fn gather(&mut self, chunk: &mut Vec<u8>, event: Event) {
+        let mut due = self.write_event(chunk, &event);
+        while chunk.len() < FULL_CHUNK_BYTES {
+            let event = match self.run.try_next() {
+                Some(event) => event,
+                None if due <= Instant::now() => break,
+                // In mid-reply, waking for each token would cost more than it gains.
+                None if self.is_in_reply => {
+                    sleep_until(due).await;
+                    continue;
+                }
+                None => match timeout_at(due, self.run.next()).await {
+                    Ok(Ok(Some(event))) => event,
+                    // A failure comes again at the next read.
+                    _ => break,
+                },
+            };
+            due = due.min(self.write_event(chunk, &event));
+        }
+        self.written_at = Instant::now();
+    }
+
+    /// Returns when the event is due to be sent.
+    fn write_event(&mut self, chunk: &mut Vec<u8>, event: &Event) -> Instant {
         self.write(chunk, &Frame::from(event));
-        let is_in_reply = matches!(event, Event::Content { .. } | Event::Thinking { .. });
-        !std::mem::replace(&mut self.is_in_reply, is_in_reply) && is_in_reply
+        let is_text = matches!(event, Event::Content { .. } | Event::Thinking { .. });
+        let was_in_reply = std::mem::replace(&mut self.is_in_reply, is_text);
+        match event {
+            _ if is_text && was_in_reply => self.written_at + PACE,
+            Event::Step { .. } | Event::Reply { .. } | Event::ToolCall { .. } | Event::ToolResult { .. } => {
+                Instant::now() + PACE
+            }
+            _ => self.written_at,
+        }
     }
 
     /// No frame has an `event:` line: some clients stop at `event: done` without reading its data.
