@@ -64,6 +64,8 @@ pub struct CallContext {
     pub workspace: Option<Arc<Path>>,
     /// The session's own folder for output that was too long for a result. It may not exist yet.
     pub outputs: Option<Arc<Path>>,
+    /// The most bytes of a result that the model is shown. A longer one loses its middle.
+    pub result_limit: usize,
     pub progress: Arc<dyn Progress>,
 }
 

@@ -79,6 +79,7 @@ macro_rules! conformance_tests {
             a_running_session_is_owned
             a_session_at_rest_is_free_and_its_old_owner_is_fenced
             a_dead_owner_holds_nothing
+            a_released_session_is_an_orphan_while_its_owner_lives
             one_of_two_rival_claims_wins
             a_deleted_session_fences_its_old_owner
             letters_go_to_the_last_claimant

@@ -63,6 +63,7 @@ fn the_journal_format_is_fixed() {
     }
     let turns = view::transcript(&session(), &entries);
     assert_eq!((turns[0].report.status, turns[0].report.message.as_str()), (RunStatus::Completed, "Done."));
+    assert_eq!(turns[1].report.output, Json::parse("7").ok());
     assert_eq!(Book::open(session(), entries).unwrap().ledger().unfinished().count(), 0);
 }
 

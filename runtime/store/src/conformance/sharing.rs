@@ -2,6 +2,7 @@
 
 use omni_core::RunStatus::{Completed, Queued, Running, Waiting};
 use omni_core::Store;
+use omni_core::store::Append;
 use omni_core::store::StoreError::{Owned, Stale};
 use tokio::time::timeout;
 
@@ -51,6 +52,15 @@ pub async fn a_dead_owner_holds_nothing(place: &impl Place) -> StoreResult<()> {
     assert_eq!(third.orphans().await?, []);
     assert_eq!(third.put(claim("a", 3, 3..=3)).await, Err(Owned));
     Ok(())
+}
+
+pub async fn a_released_session_is_an_orphan_while_its_owner_lives(place: &impl Place) -> StoreResult<()> {
+    let (owner, heir) = two(place).await?;
+    owner.put(start("s", 1, Running)).await?;
+    owner.put(Append { release: true, ..append("s", 1, 2..=2) }).await?;
+    assert_eq!(owner.put(append("s", 1, 3..=3)).await, Err(Stale));
+    assert_eq!(heir.await_orphans().await?, [id("s")]);
+    heir.put(claim("s", 2, 3..=3)).await
 }
 
 pub async fn one_of_two_rival_claims_wins(place: &impl Place) -> StoreResult<()> {

@@ -209,3 +209,21 @@ async fn deleted_sessions_leave_no_text() {
         assert_eq!(marks_on_disk(name), [false; 2], "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_long_read_elsewhere_puts_erasing_off_without_failing_the_delete() {
+    let folder = Folder::new();
+    let store = folder.open().await.unwrap();
+    store.put(claim("s", 1, 1..=1)).await.unwrap();
+    let backup = Connection::open(folder.file()).unwrap();
+    backup.execute_batch("BEGIN; SELECT count(*) FROM sessions;").unwrap();
+    assert_eq!(store.delete(&id("s")).await, Ok(true));
+
+    let log_bytes = || fs::metadata(folder.file().with_extension("db-wal")).unwrap().len();
+    assert!(log_bytes() > 0);
+    drop(backup);
+    let seen = store.watch(u64::MAX).await;
+    while log_bytes() > 0 {
+        let _ = tokio::time::timeout(Duration::from_millis(100), store.watch(seen)).await;
+    }
+}
