@@ -3,11 +3,11 @@
 use std::error::Error;
 use std::{io, iter};
 
-use omni_config::Endpoint;
+use omni_config::{Endpoint, Wire};
 use omni_core::{Code, ModelError};
 use reqwest::Url;
 
-use crate::draft::{MAX_CALLS, MAX_REPLY_BYTES};
+use crate::draft::{MAX_CALLS, MAX_PARTS, MAX_REPLY_BYTES};
 use crate::fault::{Fault, Limit, Reason, Rejection};
 use crate::reader::MAX_EVENT_BYTES;
 use crate::secrets::Secrets;
@@ -15,10 +15,12 @@ use crate::secrets::Secrets;
 /// How much of another program's message is quoted.
 const MAX_QUOTE_CHARS: usize = 600;
 
+#[derive(Clone)]
 pub(crate) struct Explainer {
     /// The URL of requests, without credentials.
     url: String,
     model: String,
+    successor: Option<String>,
     key_setting: String,
     has_key: bool,
     custom_base: bool,
@@ -31,24 +33,33 @@ impl Explainer {
     /// `url` is the endpoint's base followed by the wire's `path`.
     pub(crate) fn new(endpoint: &Endpoint, url: &Url, path: &str, secrets: Secrets) -> Self {
         let base = url.path().strip_suffix(path).unwrap_or_default();
+        let version = if endpoint.wire == Wire::Gemini { "/v1beta" } else { "/v1" };
         let url_remedy = if !endpoint.custom_base {
             "Check LLM_MODEL and any proxy in HTTPS_PROXY, or set LLM_API_BASE.".to_owned()
         } else if base.ends_with(path) {
             format!("Remove {path} from LLM_API_BASE.")
-        } else if base.ends_with("/v1") {
+        } else if base.ends_with(version) {
             "Check LLM_API_BASE.".to_owned()
         } else {
-            "Check LLM_API_BASE: for most servers it ends in /v1.".to_owned()
+            format!("Check LLM_API_BASE: for most servers it ends in {version}.")
         };
         Self {
             url: url.origin().ascii_serialization() + &secrets.hide(url.path()),
             model: endpoint.model.clone(),
+            successor: endpoint.successor.clone(),
             key_setting: endpoint.key_setting.clone(),
             has_key: endpoint.api_key.is_some(),
             custom_base: endpoint.custom_base,
             url_remedy,
             secrets,
         }
+    }
+
+    /// A copy that also hides the values of one request's `headers`.
+    pub(crate) fn hiding(&self, headers: &[(String, String)]) -> Self {
+        let mut copy = self.clone();
+        headers.iter().for_each(|(_, value)| copy.secrets.add_header(value));
+        copy
     }
 
     pub(crate) fn explain(&self, fault: Fault) -> ModelError {
@@ -91,6 +102,7 @@ impl Explainer {
                     Limit::Event => format!("{} MiB in one piece", MAX_EVENT_BYTES >> 20),
                     Limit::Reply => format!("{} MiB in one reply", MAX_REPLY_BYTES >> 20),
                     Limit::Calls => format!("{MAX_CALLS} tool calls in one reply"),
+                    Limit::Parts => format!("{MAX_PARTS} blocks in one reply"),
                 };
                 let message = format!("{model} sent more than {excess}. Ask for less, or change LLM_MODEL.");
                 ModelError::permanent(Code::ModelFailed, message)
@@ -123,6 +135,10 @@ impl Explainer {
     fn rejected(&self, rejection: &Rejection) -> ModelError {
         let Self { url, model, key_setting: key, url_remedy, .. } = self;
         let (code, remedy) = match rejection.reason {
+            Reason::Model | Reason::Url | Reason::Request if let Some(successor) = &self.successor => {
+                let code = if rejection.reason == Reason::Request { Code::ModelRejected } else { Code::ModelNotFound };
+                (code, format!("{model} is retired: set LLM_MODEL to {successor}."))
+            }
             Reason::Key | Reason::Forbidden if !self.has_key => (Code::ModelAuth, format!("It needs a key: set {key}.")),
             Reason::Key => (Code::ModelAuth, format!("Check the key in {key}.")),
             Reason::Forbidden => {
@@ -141,6 +157,12 @@ impl Explainer {
                  larger context window."
                     .into(),
             ),
+            Reason::Reasoning => {
+                (Code::ReasoningRejected, "It refused its earlier reasoning. If this goes on, start a new session.".into())
+            }
+            Reason::Media => {
+                (Code::MediaUnsupported, "It cannot take the media: change LLM_MODEL, or leave the media out.".into())
+            }
             Reason::RateLimit => (Code::ModelRateLimited, "Try again later, or run less at once.".into()),
             Reason::Server => (Code::ModelFailed, "Try again later.".into()),
             Reason::Request => (Code::ModelRejected, "If the model lacks a feature, change LLM_MODEL.".into()),

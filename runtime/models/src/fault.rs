@@ -29,6 +29,11 @@ pub(crate) enum Limit {
     Event,
     Reply,
     Calls,
+    Parts,
+}
+
+impl Fault {
+    pub(crate) const NO_REPLY: Self = Self::NotAnApi("JSON that holds no reply");
 }
 
 impl From<Rejection> for Fault {

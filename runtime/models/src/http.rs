@@ -1,17 +1,17 @@
 //! One POST, and the reading of its answer.
 
 pub(crate) mod client;
+pub(crate) mod headers;
 
 use std::pin::pin;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use omni_config::Endpoint;
+use omni_config::{Endpoint, Wire};
 use omni_core::{Code, Deltas, Error, Reply};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, USER_AGENT};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Body, Client, Method, Request, Response, Url};
-use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
 use crate::fault::{Fault, Rejection};
@@ -25,6 +25,12 @@ const MAX_ERROR_BYTES: usize = 64 * 1024;
 const DETAILS_WAIT: Duration = Duration::from_secs(5);
 /// How long the body may stay open after its last event. Reading its end frees the connection for reuse.
 const CLOSE_WAIT: Duration = Duration::from_millis(250);
+
+/// One request. Its headers replace those of the same name that every request has.
+pub(crate) struct Post {
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Vec<u8>,
+}
 
 pub(crate) struct Transport {
     url: Url,
@@ -40,18 +46,10 @@ impl Transport {
         for (_, value) in url.query_pairs() {
             secrets.add(&value);
         }
-
-        let mut headers = HeaderMap::from_iter([
-            (CONTENT_TYPE, HeaderValue::from_static("application/json")),
-            (ACCEPT, HeaderValue::from_static("text/event-stream, application/json")),
-            (USER_AGENT, HeaderValue::from_static(concat!("omni-agent/", env!("CARGO_PKG_VERSION")))),
-        ]);
-        let login = take_login(&mut url, secrets).map(|token| ("Basic", token));
-        let key = endpoint.api_key.as_ref().map(|key| ("Bearer", key.expose_secret().trim().to_owned()));
-        if let Some((scheme, token)) = key.or(login) {
-            secrets.add(&token);
-            headers.insert(AUTHORIZATION, authorization(scheme, &token, &endpoint.key_setting)?);
+        if endpoint.wire == Wire::Gemini {
+            url.query_pairs_mut().append_pair("alt", "sse");
         }
+        let headers = headers::fixed(endpoint, take_login(&mut url, secrets), secrets)?;
         Ok(Self { url, headers, client: OnceCell::new() })
     }
 
@@ -59,10 +57,15 @@ impl Transport {
         &self.url
     }
 
-    /// Sends `body` and decodes the answer with `D`.
+    /// Whether every request has this header.
+    pub(crate) fn sets(&self, header: &str) -> bool {
+        self.headers.contains_key(header)
+    }
+
+    /// Sends `post` and decodes the answer with `D`.
     pub(crate) async fn exchange<D: Decode>(
         &self,
-        body: Vec<u8>,
+        post: Post,
         stall_timeout: Duration,
         deltas: &dyn Deltas,
     ) -> Result<Reply, Fault> {
@@ -75,7 +78,7 @@ impl Transport {
         };
         let timer = pin!(tokio::time::sleep(stall_timeout));
         let mut stall = Stall::new(timer, stall_timeout);
-        let mut response = stall.watch(client.execute(self.post(body))).await?.map_err(Fault::Send)?;
+        let mut response = stall.watch(client.execute(self.request(post))).await?.map_err(Fault::Send)?;
         if !response.status().is_success() {
             return Err(rejection(&mut response, &mut stall).await);
         }
@@ -99,8 +102,9 @@ impl Transport {
         }
     }
 
-    fn post(&self, body: Vec<u8>) -> Request {
+    fn request(&self, Post { headers, body }: Post) -> Request {
         let mut request = Request::new(Method::POST, self.url.clone());
+        *request.headers_mut() = headers;
         // Unless it is wrapped, reqwest keeps the body for redirects until the answer begins.
         *request.body_mut() = Some(Body::wrap(Body::from(body)));
         request
@@ -148,15 +152,4 @@ fn take_login(url: &mut Url, secrets: &mut Secrets) -> Option<String> {
     secrets.add(&password);
     url.set_username("").and(url.set_password(None)).ok()?;
     Some(BASE64_STANDARD.encode(format!("{user}:{password}")))
-}
-
-fn authorization(scheme: &str, token: &str, setting: &str) -> Result<HeaderValue, Error> {
-    let value = HeaderValue::try_from(format!("{scheme} {token}")).ok().filter(|_| token.is_ascii());
-    let mut value = value.ok_or_else(|| {
-        let message =
-            format!("{setting} has a line break or another character that no key has. Set it again.");
-        Error::new(Code::InvalidSettings, message)
-    })?;
-    value.set_sensitive(true);
-    Ok(value)
 }

@@ -1,12 +1,16 @@
 //! Turns the bytes of a successful answer into a reply, however they are split.
 
+use std::fmt;
+use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 
 use omni_core::{Deltas, Reply};
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use sse_core::{SseDecoder, SseEvent};
 
 use crate::draft::Draft;
-use crate::fault::{Fault, Limit};
+use crate::fault::{Fault, Limit, Rejection};
 
 /// The largest event, and the largest answer that is not a stream.
 pub(crate) const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -18,6 +22,18 @@ pub(crate) trait Decode: Default {
 
     /// Takes the answer of a server that did not stream.
     fn document(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault>;
+
+    /// Adds what had to wait until the reply was whole.
+    fn end(self, draft: &mut Draft) -> Result<(), Fault>;
+}
+
+/// Parses the data of an event. A keep-alive gives nothing, and so does an odd event unless its name `is_known`.
+pub(crate) fn parse_event<'a, T: Deserialize<'a>>(data: &'a str, is_known: bool) -> Result<Option<T>, Fault> {
+    match serde_json::from_str(data) {
+        // To skip a damaged event would be to drop part of the reply in silence.
+        Err(error) if is_known && data.starts_with('{') => Err(error.into()),
+        parsed => Ok(parsed.ok()),
+    }
 }
 
 /// How far a reply has come.
@@ -75,7 +91,10 @@ impl<'a, D: Decode> Reader<'a, D> {
                 {
                     if let SseEvent::Message(event) = event.map_err(|_| too_large())? {
                         self.is_stream = true;
-                        self.decoder.event(&event.event, &event.data, &mut self.draft)?;
+                        if event.event == "error" {
+                            return Err(Rejection::of_event(event.data.trim_ascii()).into());
+                        }
+                        self.decoder.event(&event.event, event.data.trim_ascii(), &mut self.draft)?;
                     }
                 }
             }
@@ -97,6 +116,32 @@ impl<'a, D: Decode> Reader<'a, D> {
             _ if !self.is_complete() => return Err(Fault::EndedEarly),
             _ => {}
         }
+        self.decoder.end(&mut self.draft)?;
         Ok(self.draft.into_reply())
+    }
+}
+
+/// The first item of an array, read without allocating.
+pub(crate) struct First<T>(pub(crate) Option<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for First<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Items<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+            type Value = First<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an array")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<First<T>, A::Error> {
+                let first = items.next_element()?;
+                while items.next_element::<IgnoredAny>()?.is_some() {}
+                Ok(First(first))
+            }
+        }
+
+        deserializer.deserialize_seq(Items(PhantomData))
     }
 }

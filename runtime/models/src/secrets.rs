@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 const DISTINCTIVE_BYTES: usize = 8;
 
 /// Longest first, so that hiding one never breaks up another.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<SecretString>);
 
 impl Secrets {
@@ -15,6 +15,12 @@ impl Secrets {
             let position = self.0.partition_point(|known| known.expose_secret().len() > secret.len());
             self.0.insert(position, secret.into());
         }
+    }
+
+    /// Adds a header's value, and the token in one such as `Bearer token`.
+    pub(crate) fn add_header(&mut self, value: &str) {
+        self.add(value.trim());
+        self.add(value.trim().split_once(' ').map_or("", |(_, token)| token));
     }
 
     pub(crate) fn hide(&self, text: &str) -> String {

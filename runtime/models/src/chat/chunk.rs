@@ -1,14 +1,13 @@
 //! The JSON of an answer, borrowed from its event. Servers omit or null any field, so all are optional.
 
-use std::fmt;
-use std::marker::PhantomData;
-
-use omni_core::{Json, Usage};
-use serde::de::{IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use omni_core::Json;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::fragment::Fragment;
+use crate::reader::First;
+use crate::usage::Counts;
 
 #[derive(Deserialize)]
 pub(super) struct Chunk<'a> {
@@ -32,10 +31,12 @@ pub(super) struct Choice<'a> {
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a")]
 pub(super) struct Delta<'a> {
-    pub(super) content: Option<Fragment<'a>>,
+    /// A string or, from Mistral, an array of blocks.
+    pub(super) content: Option<&'a RawValue>,
     pub(super) refusal: Option<Fragment<'a>>,
     pub(super) reasoning_content: Option<Fragment<'a>>,
     pub(super) reasoning: Option<Fragment<'a>>,
+    pub(super) reasoning_details: Option<Vec<&'a RawValue>>,
     pub(super) tool_calls: Option<Vec<CallDelta<'a>>>,
 }
 
@@ -57,60 +58,12 @@ pub(super) struct Function<'a> {
     pub(super) arguments: Option<&'a RawValue>,
 }
 
+/// One block of a `content` that is an array.
 #[derive(Deserialize)]
-pub(super) struct Counts {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    total_tokens: Option<u64>,
-    prompt_tokens_details: Option<Details>,
-    completion_tokens_details: Option<Details>,
-}
-
-#[derive(Default, Deserialize)]
-struct Details {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
-    reasoning_tokens: Option<u64>,
-}
-
-impl From<Counts> for Usage {
-    fn from(counts: Counts) -> Self {
-        let input = counts.prompt_tokens_details.unwrap_or_default();
-        let output = counts.completion_tokens_details.unwrap_or_default();
-        // Some servers count reasoning in the total alone.
-        let rest =
-            counts.total_tokens.zip(counts.prompt_tokens).map(|(all, input)| all.saturating_sub(input));
-        Self {
-            input_tokens: counts.prompt_tokens.unwrap_or(0),
-            output_tokens: counts.completion_tokens.max(rest).unwrap_or(0),
-            cache_read_tokens: input.cached_tokens.unwrap_or(0),
-            cache_write_tokens: input.cache_write_tokens.unwrap_or(0),
-            reasoning_tokens: output.reasoning_tokens.unwrap_or(0),
-        }
-    }
-}
-
-/// The first item of an array, read without allocating.
-pub(super) struct First<T>(pub(super) Option<T>);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for First<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Items<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
-            type Value = First<T>;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an array")
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<First<T>, A::Error> {
-                let first = items.next_element()?;
-                while items.next_element::<IgnoredAny>()?.is_some() {}
-                Ok(First(first))
-            }
-        }
-
-        deserializer.deserialize_seq(Items(PhantomData))
-    }
+#[serde(bound = "'de: 'a")]
+pub(super) struct Block<'a> {
+    pub(super) text: Option<Fragment<'a>>,
+    /// More blocks, or a string.
+    pub(super) thinking: Option<&'a RawValue>,
+    pub(super) signature: Option<Json>,
 }

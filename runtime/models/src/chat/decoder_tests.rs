@@ -1,61 +1,23 @@
-use std::sync::Mutex;
-
-use omni_core::{Deltas, Finish, Reply, Usage};
+use omni_core::{Finish, Reply, Usage};
 use serde_json::{Value, json};
 
 use super::Decoder;
 use crate::draft::{MAX_CALLS, MAX_REPLY_BYTES};
 use crate::fault::{Fault, Limit, Reason};
 use crate::reader::{MAX_EVENT_BYTES, Reader, Stage};
+use crate::testing::{self, calls_of, event, read};
 
-const DONE: &str = "data: [DONE]\n\n";
+pub(super) const DONE: &str = "data: [DONE]\n\n";
 
-/// The text and the thinking that were streamed.
-#[derive(Default)]
-struct Seen(Mutex<(String, String)>);
-
-impl Deltas for Seen {
-    fn text(&self, delta: &str) {
-        self.0.lock().unwrap().0 += delta;
-    }
-
-    fn thinking(&self, delta: &str) {
-        self.0.lock().unwrap().1 += delta;
-    }
-}
-
-fn read<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Reply, Fault> {
-    let seen = Seen::default();
-    let mut reader = Reader::<Decoder>::new(false, &seen);
-    for piece in pieces {
-        reader.feed(piece)?;
-    }
-    let reply = reader.end()?;
-    assert_eq!(*seen.0.lock().unwrap(), (reply.text.clone(), reply.thinking.clone()));
-    Ok(reply)
-}
-
-/// Decodes `body` whole, a byte at a time, and cut in two at every byte. All must agree.
 pub(super) fn decode(body: &str) -> Result<Reply, Fault> {
-    let bytes = body.as_bytes();
-    let whole = read([bytes]);
-    let expected = format!("{whole:?}");
-    assert_eq!(format!("{:?}", read(bytes.chunks(1))), expected);
-    for cut in 0..bytes.len() {
-        assert_eq!(format!("{:?}", read([&bytes[..cut], &bytes[cut..]])), expected, "cut at {cut}");
-    }
-    whole
+    testing::decode::<Decoder>(body)
 }
 
-fn event(data: Value) -> String {
-    format!("data: {data}\n\n")
-}
-
-fn delta(delta: Value) -> String {
+pub(super) fn delta(delta: Value) -> String {
     event(json!({"choices": [{"delta": delta}]}))
 }
 
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     delta(json!({"content": text}))
 }
 
@@ -68,11 +30,6 @@ fn call(index: impl Into<Option<u32>>, id: &str, name: &str, arguments: &str) ->
     let given = |part| (part != "-").then_some(part);
     let function = json!({"name": given(name), "arguments": arguments});
     delta(json!({"tool_calls": [{"index": index.into(), "id": given(id), "function": function}]}))
-}
-
-/// Each call as `id name arguments`.
-pub(super) fn calls_of(reply: &Reply) -> Vec<String> {
-    reply.calls.iter().map(|call| format!("{} {} {}", call.id, call.name, call.arguments)).collect()
 }
 
 fn calls(fragments: &[String]) -> Vec<String> {
@@ -280,16 +237,19 @@ fn other_kinds_of_answer_are_not_the_api() {
 fn sizes_are_bounded() {
     let megabyte = "x".repeat(1 << 20);
     for start in ["data: ", "{"] {
-        let result = read(
+        let result = read::<Decoder>(
             [start.as_bytes()].into_iter().chain([megabyte.as_bytes(); MAX_EVENT_BYTES / (1 << 20) + 1]),
         );
         assert!(matches!(result, Err(Fault::TooLarge(Limit::Event))));
     }
     let chunk = text(&megabyte);
     assert!(matches!(
-        read([chunk.as_bytes(); MAX_REPLY_BYTES / (1 << 20) + 1]),
+        read::<Decoder>([chunk.as_bytes(); MAX_REPLY_BYTES / (1 << 20) + 1]),
         Err(Fault::TooLarge(Limit::Reply))
     ));
     let chunk = call(None, "", "f", "{}");
-    assert!(matches!(read(vec![chunk.as_bytes(); MAX_CALLS + 1]), Err(Fault::TooLarge(Limit::Calls))));
+    assert!(matches!(
+        read::<Decoder>(vec![chunk.as_bytes(); MAX_CALLS + 1]),
+        Err(Fault::TooLarge(Limit::Calls))
+    ));
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 /// The longest wait that is passed on.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
-// Servers share no error codes, so these are looked for in the lower-case body.
+// Servers share no error codes, so these are looked for in the body, in lower case and without backticks.
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
     "exceeds the context window",
@@ -25,14 +25,51 @@ const OVERFLOW: &[&str] = &[
     "longer than the maximum model length",
     "exceeded model token limit",
     "request_too_large",
+    "exceed context limit",
+    "too large for model with",
+    "reduce the length of the messages",
 ];
-const NO_CREDIT: &[&str] = &["insufficient_quota", "credit balance is too low", "insufficient balance"];
+const BAD_REASONING: &[&str] = &[
+    "signature in thinking",
+    "thinking.signature",
+    "bound to a different conversation",
+    "redacted_thinking",
+    "invalid_encrypted_content",
+    "encrypted content for item",
+    "decrypt the provided encrypted_content",
+    "of type 'reasoning' was provided without",
+    "required 'reasoning' item",
+    "item with id 'rs_",
+    "thought signature",
+    "thought_signature",
+];
+const BAD_MEDIA: &[&str] = &[
+    "invalid_image",
+    "invalid_base64_image",
+    "image_parse_error",
+    "image_too_",
+    "unsupported_image",
+    "failed_to_download_image",
+    "could not process image",
+    "unable to process input image",
+    "image exceeds",
+    "unknown variant image_url",
+    "image_url is only supported",
+    "not support image",
+    "support image input",
+    "image input is not supported",
+    "audio input is not supported",
+    "not a multimodal model",
+];
+const NO_CREDIT: &[&str] =
+    &["insufficient_quota", "credit balance is too low", "insufficient balance", "billing_error"];
 const BAD_KEY: &[&str] =
     &["invalid_api_key", "api key not valid", "incorrect api key", "invalid api key", "authentication_error"];
 const NO_MODEL: &[&str] =
     &["model_not_found", "invalid model", "unknown model", "not a valid model", "no such model"];
 /// These count when the message also speaks of a model.
-const MISSING: &[&str] = &["not found", "not exist", "decommissioned"];
+const MISSING: &[&str] =
+    &["not found", "not exist", "decommissioned", "retired", "has been deprecated", "no longer available"];
 const RATE_LIMIT: &[&str] = &["rate_limit", "rate limit", "throttl", "too many requests"];
 
 #[derive(Debug)]
@@ -57,6 +94,9 @@ pub(crate) enum Reason {
     Url,
     RateLimit,
     Overflow,
+    /// Reasoning that we sent back is not taken.
+    Reasoning,
+    Media,
     Server,
     Request,
 }
@@ -64,7 +104,7 @@ pub(crate) enum Reason {
 impl Rejection {
     pub(crate) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let mut rejection = Self::new(Some(status), body);
-        rejection.retry_after = retry_after(headers, SystemTime::now());
+        rejection.retry_after = retry_after(headers, SystemTime::now()).or(rejection.retry_after);
         rejection.should_retry = header(headers, "x-should-retry").and_then(|value| value.parse().ok());
         if status.is_redirection() {
             let target = header(headers, LOCATION.as_str()).and_then(|url| url.split(['?', '#']).next());
@@ -77,6 +117,11 @@ impl Rejection {
         Self::new(None, data)
     }
 
+    /// A reply whose reason for ending is a failure.
+    pub(crate) fn of_finish(reason: &str) -> Self {
+        Self::of_event(&format!("the reply ended with the reason {reason}"))
+    }
+
     fn new(status: Option<StatusCode>, body: &str) -> Self {
         let is_page = body.trim_start().starts_with('<');
         let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
@@ -84,10 +129,10 @@ impl Rejection {
         let outer = json.get(0).unwrap_or(&json);
         let error = outer.get("error").unwrap_or(outer);
         let message = if is_page { "a web page".to_owned() } else { message(error) };
-        let words = if is_page { String::new() } else { body.to_lowercase() };
+        let words = if is_page { String::new() } else { body.to_lowercase().replace('`', "") };
         let code = status.map_or_else(|| implied_status(error, &words), |status| status.as_u16());
         let reason = reason(code, &words, &message.to_lowercase(), is_page);
-        Self { status, reason, message, retry_after: None, should_retry: None }
+        Self { status, reason, message, retry_after: retry_delay(error), should_retry: None }
     }
 }
 
@@ -110,8 +155,9 @@ fn implied_status(error: &Value, words: &str) -> u16 {
     stated.unwrap_or(match words {
         _ if mentions(words, RATE_LIMIT) => 429,
         _ if mentions(words, &["unexpected endpoint"]) => 405,
-        _ if mentions(words, &["invalid_request"])
-            || [BAD_KEY, NO_MODEL].iter().any(|m| mentions(words, m)) =>
+        _ if mentions(words, &["permission_error"]) => 403,
+        _ if mentions(words, &["invalid_request", "invalid_prompt", "_policy", "not_found_error"])
+            || [BAD_KEY, NO_MODEL, BAD_REASONING, BAD_MEDIA].iter().any(|m| mentions(words, m)) =>
         {
             400
         }
@@ -133,7 +179,10 @@ fn reason(status: u16, words: &str, message: &str, is_page: bool) -> Reason {
         413 => Reason::Overflow,
         _ if mentions(words, OVERFLOW) => Reason::Overflow,
         ..500 if mentions(words, BAD_KEY) => Reason::Key,
+        ..500 if mentions(words, BAD_REASONING) => Reason::Reasoning,
+        _ if mentions(words, BAD_MEDIA) => Reason::Media,
         ..500 if no_model => Reason::Model,
+        410 => Reason::Model,
         403 => Reason::Forbidden,
         404 | 405 | 501 => Reason::Url,
         408 | 409 | 500.. => Reason::Server,
@@ -148,6 +197,13 @@ fn mentions(text: &str, fragments: &[&str]) -> bool {
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+/// Gemini gives the wait among the details of its error, as in `"retryDelay": "34s"`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    let wait = Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()?;
+    Some(wait.min(MAX_RETRY_AFTER))
 }
 
 fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {

@@ -7,6 +7,15 @@ fn errors_are_classified_by_status_and_words() {
         (400, "This model's Maximum Context Length is 4096 tokens", Reason::Overflow),
         (400, "The input token count (9) exceeds the maximum number of tokens allowed (8)", Reason::Overflow),
         (500, "the request exceeds the available context size", Reason::Overflow),
+        (400, "input length and `max_tokens` exceed context limit: 9 + 9 > 10", Reason::Overflow),
+        (400, "messages.1.content.0: Invalid `signature` in `thinking` block", Reason::Reasoning),
+        (400, "The block is bound to a different conversation", Reason::Reasoning),
+        (400, r#"{"error":{"message":"no","code":"invalid_encrypted_content"}}"#, Reason::Reasoning),
+        (404, "Item with id 'rs_1' not found", Reason::Reasoning),
+        (400, "Corrupted thought signature.", Reason::Reasoning),
+        (400, "unknown variant `image_url`, expected `text`", Reason::Media),
+        (400, "`temperature` is deprecated for this model and others", Reason::Request),
+        (410, "", Reason::Model),
         (413, "<html>", Reason::Overflow),
         (429, "Too many tokens: input is too long for now", Reason::RateLimit),
         (429, r#"{"error":{"type":"insufficient_quota"}}"#, Reason::Credit),
@@ -57,4 +66,13 @@ fn retry_after_is_read_in_all_its_forms() {
     for nonsense in ["-1", "NaN", "inf", "soon", ""] {
         assert_eq!(millis(&[("retry-after", nonsense)]), None);
     }
+}
+
+#[test]
+fn a_wait_in_the_body_counts_unless_a_header_gives_one() {
+    let body = r#"{"error":{"code":429,"details":[{"links":[]},{"retryDelay":"1.5s"}]}}"#;
+    assert_eq!(Rejection::of_event(body).retry_after, Some(Duration::from_millis(1500)));
+    let headers = HeaderMap::from_iter([("retry-after".parse().unwrap(), 7.into())]);
+    let rejection = Rejection::of_response(StatusCode::TOO_MANY_REQUESTS, &headers, body);
+    assert_eq!(rejection.retry_after, Some(Duration::from_secs(7)));
 }
