@@ -115,9 +115,14 @@ async fn attempts_that_break_off_count_against_the_budget() {
 
 #[tokio::test]
 async fn media_that_a_provider_refuses_leaves_the_session_usable() {
-    let model = ScriptedModel::from_fn(|request| {
+    refuse_media(Code::ModelRejected).await;
+    refuse_media(Code::MediaUnsupported).await;
+}
+
+async fn refuse_media(code: Code) {
+    let model = ScriptedModel::from_fn(move |request| {
         match (media(request), users(request).pop().unwrap().as_str(), round(request)) {
-            (1.., ..) => Err(ModelError::permanent(Code::ModelRejected, "no images here")),
+            (1.., ..) => Err(ModelError::permanent(code, "no images here")),
             (_, "snap", 0) => Ok(call("snap", json!({}))),
             _ => Ok(say("Done.")),
         }

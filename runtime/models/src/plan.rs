@@ -11,9 +11,8 @@ use crate::history::{self, Entry};
 use crate::profile::Profile;
 use crate::quirks::{Dial, Temperature, Thinking};
 
-/// A budget this high is left out when the model's cap is unknown: it would seldom be reached, and a model
-/// whose cap is lower refuses it.
-const NEEDLESS_OUTPUT_CAP: u64 = 16_384;
+/// Under a budget there must be a cap, and a model that we do not know may refuse one above this.
+const SAFE_OUTPUT_CAP: u64 = 16_384;
 /// What is asked for when the window seems full. If it is, the provider's overflow error says so.
 const LEAST_ROOM: u64 = 256;
 
@@ -121,9 +120,7 @@ fn output_cap(profile: &Profile, request: &ModelRequest) -> Option<u64> {
     let chosen = request.options.max_output_tokens.or(profile.cap);
     let wanted = match chosen {
         None if profile.wire == Wire::Messages => profile.model_cap.unwrap_or(profile.family.usual_cap),
-        None => request
-            .max_output_tokens
-            .filter(|budget| profile.model_cap.is_some() || *budget < NEEDLESS_OUTPUT_CAP)?,
+        None => request.max_output_tokens?.min(profile.model_cap.unwrap_or(SAFE_OUTPUT_CAP)),
         Some(chosen) => chosen,
     };
     // Many servers refuse a cap that does not fit beside the input, whose size is only estimated.

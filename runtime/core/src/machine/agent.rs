@@ -114,7 +114,9 @@ impl AgentMachine {
                     Ending::Failed(e) if e.code == Code::ContextOverflow && self.task.replies == 0 => {
                         self.history.retract_task()
                     }
-                    Ending::Failed(e) if e.code == Code::ModelRejected => self.history.drop_fresh_media(),
+                    Ending::Failed(e) if matches!(e.code, Code::ModelRejected | Code::MediaUnsupported) => {
+                        self.history.drop_fresh_media()
+                    }
                     _ => {}
                 }
                 self.task = Task::default();

@@ -78,7 +78,9 @@ impl Attempts {
                 Some(Remedy::Compact { model: rules.model(self.model).name.clone(), tokens })
             }
             Code::ReasoningRejected if !self.dropped_reasoning => Some(Remedy::DropReasoning),
-            Code::ModelRejected if !self.without_media && can_drop_media() => Some(Remedy::DropMedia),
+            Code::ModelRejected | Code::MediaUnsupported if !self.without_media && can_drop_media() => {
+                Some(Remedy::DropMedia)
+            }
             _ => None,
         }
     }
@@ -92,6 +94,7 @@ impl Attempts {
                 | Code::ModelRateLimited
                 | Code::ModelFailed
                 | Code::ModelRejected
+                | Code::MediaUnsupported
                 | Code::ModelStalled
         );
         (is_the_providers_fault && self.model < rules.fallbacks.len()).then_some(Remedy::NextModel)

@@ -11,7 +11,7 @@ fn the_output_cap_is_the_lowest_limit() {
     let cases = [
         (Wire::Chat, None, None, Some(500), 0, None),
         (Wire::Chat, None, Some(16_383), None, 0, Some(16_383)),
-        (Wire::Chat, None, Some(16_384), None, 0, None),
+        (Wire::Chat, None, Some(20_000), None, 0, Some(16_384)),
         (Wire::Chat, None, Some(0), None, 0, Some(1)),
         (Wire::Gemini, None, Some(20_000), Some(64_000), 0, Some(20_000)),
         (Wire::Responses, Some(90_000), None, Some(64_000), 0, Some(64_000)),
