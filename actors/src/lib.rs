@@ -39,7 +39,7 @@ pub use omni_core::{
 };
 #[cfg(feature = "local")]
 pub use omni_local as local;
-pub use omni_tools::{TypedTool, tool};
+pub use omni_tools::{TypedTool, media, tool};
 pub use policy::Policy;
 #[cfg(feature = "providers")]
 pub use provider::{Endpoint, Provider, model};
@@ -54,7 +54,7 @@ pub use {schemars, serde, serde_json, tokio};
 /// Tools that come with the runtime. An agent has none of them until it is given them.
 pub mod tools {
     #[cfg(feature = "tools")]
-    pub use omni_tools::{ToolOptions, builtin};
+    pub use omni_tools::{ToolOptions, builtin, workspace_prompt};
 
     pub use crate::user_input::user_input;
 }

@@ -80,7 +80,7 @@ impl Assignment {
     }
 
     /// A byte for each token of the window, so that one result takes a quarter or a third of it at most.
-    pub(super) fn result_limit(&self) -> usize {
+    fn result_limit(&self) -> usize {
         usize::try_from(self.rules.model.context_tokens).unwrap_or(usize::MAX).min(MAX_RESULT_BYTES)
     }
 
@@ -137,6 +137,7 @@ impl Assignment {
             context: self.run.context.clone(),
             workspace: self.workspace.clone(),
             outputs: attempt.log.outputs(),
+            result_limit: self.result_limit(),
             progress,
         }
     }

@@ -87,7 +87,7 @@ pub(super) async fn run(
     let mut result = ToolResult {
         success,
         elapsed_us: started.elapsed().as_micros() as u64,
-        content: cap_output(content, assignment.result_limit(), &context).await.into(),
+        content: cap_output(content, context.result_limit, &context).await.into(),
         change: change.map(Box::new),
         media,
     };

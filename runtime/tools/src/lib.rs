@@ -1,7 +1,8 @@
-//! The tools of Omni Agent: typed tools made from functions, the cap on output, and the built-in tools.
+//! The tools of Omni Agent: typed tools made from functions, the cap on output, media, and the built-in tools.
 
 #[cfg(feature = "builtin")]
 mod builtin;
+pub mod media;
 mod output;
 mod schema;
 #[cfg(test)]
@@ -9,6 +10,6 @@ mod tests;
 mod typed;
 
 #[cfg(feature = "builtin")]
-pub use builtin::{ToolOptions, builtin};
+pub use builtin::{ToolOptions, builtin, workspace_prompt};
 pub use output::cap_output;
 pub use typed::{TypedTool, tool};

@@ -17,6 +17,7 @@ pub(crate) fn context(outputs: Option<&Path>) -> CallContext {
         context: None,
         workspace: None,
         outputs: outputs.map(Into::into),
+        result_limit: omni_core::limits::MAX_RESULT_BYTES,
         progress: Arc::new(()),
     }
 }

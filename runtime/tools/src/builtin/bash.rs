@@ -29,7 +29,10 @@ pub(super) async fn run(args: Args, call: CallContext) -> Result<String, ToolErr
         return Err(ToolError::new("timeout must be a number of seconds above 0."));
     }
     let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-    let mut process = Command::new(args.command, workspace::root_of(&call)?).timeout(limit).start().await?;
+    let mut process = Command::new(args.command, workspace::required(call.workspace.as_deref())?)
+        .timeout(limit)
+        .start()
+        .await?;
     let mut capture = Capture::new(&call);
     let ending = loop {
         match process.next_event().await? {

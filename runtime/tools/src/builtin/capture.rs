@@ -12,6 +12,8 @@ use crate::output;
 
 /// The most output in a result.
 pub(super) const SHOWN_BYTES: usize = 30_000;
+/// What the notes and labels around it take at most.
+const NOTE_BYTES: usize = 512;
 /// The most output that is saved.
 pub(super) const SAVED_BYTES: usize = 64 * 1024 * 1024;
 
@@ -45,9 +47,9 @@ impl Ends {
         }
     }
 
-    /// The stream in the room that `other` leaves it, which is at least half.
-    fn show(&self, other: &Self, remedy: &str) -> String {
-        let room = SHOWN_BYTES - other.length.min(SHOWN_BYTES as u64 / 2) as usize;
+    /// The stream in the part of `room` that `other` leaves it, which is at least half.
+    fn show(&self, other: &Self, room: usize, remedy: &str) -> String {
+        let room = room - other.length.min(room as u64 / 2) as usize;
         if self.length <= room as u64 {
             return self.head.clone();
         }
@@ -91,9 +93,13 @@ impl<'a> Capture<'a> {
         self.call.progress.output(&self.text);
         let room = SAVED_BYTES - self.saved - self.unsaved.len();
         self.unsaved.push_str(&self.text[..self.text.floor_char_boundary(room)]);
-        if self.unsaved.len() > SHOWN_BYTES {
+        if self.unsaved.len() > self.room() {
             self.save().await;
         }
+    }
+
+    fn room(&self) -> usize {
+        SHOWN_BYTES.min(self.call.result_limit.saturating_sub(NOTE_BYTES))
     }
 
     async fn save(&mut self) {
@@ -128,10 +134,10 @@ impl<'a> Capture<'a> {
             }
             _ => output::where_to_read(self.call),
         };
-        let mut shown = self.stdout.show(&self.stderr, &remedy);
+        let mut shown = self.stdout.show(&self.stderr, self.room(), &remedy);
         if self.stderr.length > 0 {
             push_line(&mut shown, "[stderr]\n");
-            shown += &self.stderr.show(&self.stdout, &remedy);
+            shown += &self.stderr.show(&self.stdout, self.room(), &remedy);
         }
         shown
     }

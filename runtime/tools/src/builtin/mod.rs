@@ -9,6 +9,7 @@ mod grep;
 mod linkless;
 mod list;
 mod names;
+mod project;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use serde::de::DeserializeOwned;
 
 use crate::tool;
 use blocking::Stop;
+pub use project::workspace_prompt;
 use workspace::{Protected, Scope};
 
 /// Settings of the built-in tools.
@@ -37,7 +39,8 @@ pub struct ToolOptions {
 pub fn builtin(options: &ToolOptions) -> Vec<Arc<dyn Tool>> {
     let protected = Protected::new(&options.protected);
     let for_reads = protected.clone();
-    let read = move |args, call| read::run(args, Scope::new(call, &for_reads));
+    let read =
+        move |args, call: CallContext| read::run(args, call.result_limit, Scope::new(call, &for_reads));
     vec![
         Arc::new(tool("read_file", read::DESCRIPTION, read).read_only()),
         Arc::new(tool("write_file", change::DESCRIPTION, on_pool(&protected, change::write_file))),

@@ -1,21 +1,28 @@
 //! `read_file`.
 
+use std::fs::File;
 use std::io::{self, Read};
 
 use encoding_rs::UTF_8;
-use omni_core::ToolError;
+use omni_core::{ToolError, ToolOutput};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::blocking::{self, Stop};
 use super::linkless::Opened;
 use super::workspace::{Scope, io_failure};
-use crate::output;
+use crate::{media, output};
 
-pub(super) const DESCRIPTION: &str = "Read a text file. Each line is shown as `number|text`.";
+pub(super) const DESCRIPTION: &str = "Read a text file or an image. Each line is shown as `number|text`.";
 
 /// The most text in one result.
 pub(super) const PAGE_BYTES: usize = 200 * 1024;
+/// What the notes at the end of a page take at most, and the least text in a page.
+const NOTE_BYTES: usize = 160;
+const MIN_PAGE_BYTES: usize = 64;
+/// In base64 this is 5 MB, which is the most that some providers take.
+const MAX_IMAGE_BYTES: u64 = 3_750_000;
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /// A file that takes one read of this size is read at once, which is cheaper than changing threads.
 const CHUNK_BYTES: u64 = 64 * 1024;
 
@@ -32,15 +39,23 @@ pub(super) struct Args {
     column: Option<usize>,
 }
 
-pub(super) async fn run(args: Args, scope: Scope) -> Result<String, ToolError> {
+pub(super) async fn run(args: Args, result_limit: usize, scope: Scope) -> Result<ToolOutput, ToolError> {
     let opened = scope.open(&args.path)?;
     let is_small = opened.length <= CHUNK_BYTES;
-    let work = move |stop: &Stop| read(opened, &args, stop).map_err(|error| io_failure(&args.path, &error));
+    let capacity = result_limit.saturating_sub(NOTE_BYTES).clamp(MIN_PAGE_BYTES, PAGE_BYTES);
+    let work = move |stop: &Stop| {
+        read(opened, &args, capacity, stop).map_err(|error| io_failure(&args.path, &error))
+    };
     if is_small { work(&Stop::default()) } else { blocking::spawn(work).await }
 }
 
-fn read(Opened { mut file, length }: Opened, args: &Args, stop: &Stop) -> io::Result<String> {
-    let mut page = Page::new(args, length);
+fn read(
+    Opened { mut file, length }: Opened,
+    args: &Args,
+    capacity: usize,
+    stop: &Stop,
+) -> io::Result<ToolOutput> {
+    let mut page = Page::new(args, length, capacity);
     let mut decoder = UTF_8.new_decoder();
     let mut bytes = vec![0; length.min(CHUNK_BYTES) as usize];
     let mut text = String::new();
@@ -57,22 +72,37 @@ fn read(Opened { mut file, length }: Opened, args: &Args, stop: &Stop) -> io::Re
         is_damaged |= decoder.decode_to_string(&bytes[..count], &mut text, is_last).2;
         if is_first && memchr::memchr(0, text.as_bytes()).is_some() && !args.path.starts_with(output::SCHEME)
         {
-            return Err(io::Error::other(format!(
-                "it is a binary file of {length} bytes. Inspect it with bash"
-            )));
+            bytes.truncate(count);
+            return read_binary(bytes, file, length);
         }
         page.push(&text);
         if is_last || page.rest.is_some() {
             let damage =
                 if is_damaged { "\n[Bytes that are not valid text are shown as \u{fffd}.]" } else { "" };
-            return Ok(page.finish()? + damage);
+            return Ok((page.finish()? + damage).into());
         }
     }
+}
+
+/// `bytes` are those that have been read from `file` so far.
+fn read_binary(mut bytes: Vec<u8>, file: File, length: u64) -> io::Result<ToolOutput> {
+    let Some(media_type) = media::sniff(&bytes).filter(|found| IMAGE_TYPES.contains(found)) else {
+        return Err(io::Error::other(format!("it is a binary file of {length} bytes. Inspect it with bash")));
+    };
+    if length > MAX_IMAGE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is an image of {length} bytes, and the most is {MAX_IMAGE_BYTES}. Make a smaller copy with bash"
+        )));
+    }
+    file.take(length.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
+    let image = media::from_bytes(&bytes).map_err(io::Error::other)?;
+    Ok(ToolOutput { media: vec![image], ..format!("[An image: {media_type}, {length} bytes.]").into() })
 }
 
 /// Numbers the wanted lines of a text that arrives in pieces, and keeps nothing else.
 struct Page {
     shown: String,
+    capacity: usize,
     first: u64,
     end: u64,
     /// The bytes to leave out of the first line.
@@ -87,10 +117,11 @@ struct Page {
 }
 
 impl Page {
-    fn new(args: &Args, length: u64) -> Self {
+    fn new(args: &Args, length: u64, capacity: usize) -> Self {
         let first = args.offset.unwrap_or(1).max(1);
         Self {
             shown: String::with_capacity(length.min(CHUNK_BYTES) as usize * 5 / 4 + 16),
+            capacity,
             first,
             end: first.saturating_add(args.limit.filter(|&limit| limit > 0).unwrap_or(u64::MAX)),
             skip: args.column.unwrap_or(1).saturating_sub(1),
@@ -124,7 +155,7 @@ impl Page {
         }
         let is_first = self.line == self.first;
         let from = if is_first { piece.ceil_char_boundary(self.skip.saturating_sub(self.passed)) } else { 0 };
-        let room = PAGE_BYTES.saturating_sub(self.shown.len());
+        let room = self.capacity.saturating_sub(self.shown.len());
         if piece.len() - from < room {
             self.shown.push_str(&piece[from..]);
             if ends_line {

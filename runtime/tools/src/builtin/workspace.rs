@@ -36,10 +36,10 @@ pub(super) fn io_failure(path: &str, error: &io::Error) -> ToolError {
     }
 }
 
-pub(super) fn root_of(call: &CallContext) -> Result<&Path, ToolError> {
-    let missing =
-        || ToolError::new("This agent has no workspace. The user must set one for this tool to work.");
-    call.workspace.as_deref().ok_or_else(missing)
+pub(super) fn required(workspace: Option<&Path>) -> Result<&Path, ToolError> {
+    workspace.ok_or_else(|| {
+        ToolError::new("This agent has no workspace. The user must set one for this tool to work.")
+    })
 }
 
 /// Our own data. Its real paths are looked up on first use, off the start-up path.
@@ -70,7 +70,8 @@ fn starts_with_ignoring_case(path: &Path, prefix: &Path) -> bool {
 
 /// What one call may reach.
 pub(super) struct Scope {
-    call: CallContext,
+    workspace: Option<Arc<Path>>,
+    outputs: Option<Arc<Path>>,
     protected: Protected,
 }
 
@@ -94,7 +95,11 @@ impl Place {
 
 impl Scope {
     pub(super) fn new(call: CallContext, protected: &Protected) -> Self {
-        Self { call, protected: protected.clone() }
+        Self { workspace: call.workspace, outputs: call.outputs, protected: protected.clone() }
+    }
+
+    pub(super) fn of_folder(workspace: &Path, protected: &Protected) -> Self {
+        Self { workspace: Some(workspace.into()), outputs: None, protected: protected.clone() }
     }
 
     /// Where `given` leads, for listing or searching.
@@ -105,7 +110,8 @@ impl Scope {
         if given.starts_with("~/") {
             return Err(failure(given, "~ is not expanded. Give a path inside the workspace"));
         }
-        let root = fs::canonicalize(root_of(&self.call)?).map_err(|error| failure("the workspace", error))?;
+        let root = fs::canonicalize(required(self.workspace.as_deref())?)
+            .map_err(|error| failure("the workspace", error))?;
         let path = real_path(&root.join(given), &mut { MAX_MISSING }).map_err(|e| io_failure(given, &e))?;
         let place = Place { root, path, protected: self.protected.clone() };
         if !place.path.starts_with(&place.root) {
@@ -119,7 +125,7 @@ impl Scope {
         }
     }
 
-    fn locate_file(&self, given: &str) -> Result<Place, ToolError> {
+    pub(super) fn locate_file(&self, given: &str) -> Result<Place, ToolError> {
         let place = self.locate(given)?;
         let is_secret = names::is_secret_file(&place.path) || names::is_secret_file(given.as_ref());
         if is_secret { Err(failure(given, SECRET)) } else { Ok(place) }
@@ -139,7 +145,7 @@ impl Scope {
     /// Opens a file of the workspace, or saved output, for reading.
     pub(super) fn open(&self, given: &str) -> Result<Opened, ToolError> {
         if let Some(call_id) = given.strip_prefix(output::SCHEME) {
-            let saved = self.call.outputs.as_deref().map(|folder| output::file_of(folder, call_id));
+            let saved = self.outputs.as_deref().map(|folder| output::file_of(folder, call_id));
             let opened = saved.and_then(|path| File::open(path).and_then(Opened::regular).ok());
             return opened.ok_or_else(|| failure(given, "this session has no such saved output"));
         }
@@ -152,7 +158,7 @@ impl Scope {
     /// The usual case, in one system call: with no link and no `..`, a path is its own real name.
     fn open_plain(&self, given: &str) -> Option<Opened> {
         // Elsewhere one name has several Unicode spellings, which only the system can tell apart.
-        let root = self.call.workspace.as_deref().filter(|_| cfg!(target_os = "linux"))?;
+        let root = self.workspace.as_deref().filter(|_| cfg!(target_os = "linux"))?;
         let path = root.join(given);
         let allowed = path.starts_with(root)
             && !given.starts_with('~')

@@ -102,3 +102,13 @@ async fn what_is_saved_of_a_flood_is_bounded() {
     let saved = output::file_of(bench.call.outputs.as_deref().unwrap(), "call_1_0");
     assert_eq!(saved.metadata().unwrap().len(), SAVED_BYTES as u64);
 }
+
+#[tokio::test]
+async fn output_fits_a_small_result_and_the_rest_is_saved() {
+    let mut bench = Bench::new();
+    bench.call.result_limit = 4000;
+    let shown = bench.ok("bash", json!({"command": "seq 2000; seq 2000 >&2"})).await;
+    assert!(shown.len() <= 4000 && shown.contains("[stderr]\n1\n"), "{shown}");
+    let found = bench.ok("grep", json!({"path": "output://call_1_0", "pattern": "^1000$"})).await;
+    assert!(found.ends_with(":1000"), "{found}");
+}

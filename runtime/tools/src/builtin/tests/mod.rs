@@ -1,6 +1,7 @@
 mod bash;
 mod change;
 mod paths;
+mod project;
 mod read;
 mod search;
 

@@ -2,7 +2,8 @@ use serde_json::json;
 
 use super::Bench;
 use crate::builtin::read::PAGE_BYTES;
-use crate::cap_output;
+use crate::media::tests::PNG;
+use crate::{cap_output, media};
 
 #[tokio::test]
 async fn a_file_reads_the_same_however_it_was_saved() {
@@ -59,9 +60,10 @@ async fn an_ordinary_file_comes_whole() {
 
 #[tokio::test]
 async fn following_the_notes_gives_back_any_file() {
-    let bench = Bench::new();
+    let mut bench = Bench::new();
     let mut random = fastrand::Rng::with_seed(7);
-    for _ in 0..4 {
+    for limit in [usize::MAX, usize::MAX, 100_000, 16_000] {
+        bench.call.result_limit = limit;
         let mut line = |_| "a字🙂".repeat(if random.u16(..1500) == 0 { 70_000 } else { random.usize(..30) });
         let lines: Vec<_> = (0..3000).map(&mut line).chain(["字".repeat(150_000)]).collect();
         bench.put("a", lines.join("\r\n"));
@@ -70,7 +72,7 @@ async fn following_the_notes_gives_back_any_file() {
         while let Some(at) = next.take() {
             let page =
                 bench.ok("read_file", json!({"path": "a", "offset": at[0], "column": at.get(1)})).await;
-            assert!(page.len() < PAGE_BYTES + 100);
+            assert!(page.len() <= limit.min(PAGE_BYTES + 100));
             for line in page.split('\n') {
                 match line.split_once('|') {
                     Some((number, text)) => seen[number.trim().parse::<usize>().unwrap() - 1] += text,
@@ -97,4 +99,19 @@ async fn capped_output_is_readable_in_its_own_session_only() {
     bench.refuses("read_file", json!({"path": "output://../journal"}), "no such saved output").await;
     bench.call.outputs = Some(bench.root.join("own-data/another").into());
     bench.refuses("read_file", json!({"path": path}), "no such saved output").await;
+}
+
+#[tokio::test]
+async fn an_image_is_known_by_its_content_and_bounded() {
+    let bench = Bench::new();
+    for start in [PNG, b"\xff\xd8\xff\xe0\0", b"GIF89a\x01\0", b"RIFF\0\0\0\0WEBPVP8 "] {
+        let image = [start, &[7; 100_000]].concat();
+        bench.put("picture.txt", &image);
+        let output = bench.run("read_file", json!({"path": "picture.txt"})).await.unwrap();
+        assert_eq!(output.media, [media::from_bytes(&image).unwrap()]);
+    }
+    bench.put("words.gif", "GIF89a is a format");
+    assert_eq!(bench.read("words.gif").await, "     1|GIF89a is a format");
+    bench.put("huge.png", [PNG, &vec![0; 3_750_000]].concat());
+    bench.refuses("read_file", json!({"path": "huge.png"}), "Make a smaller copy").await;
 }
