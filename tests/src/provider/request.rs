@@ -26,6 +26,8 @@ pub struct Request {
     pub media: Vec<String>,
     /// In lower case; `none` if thinking is turned off.
     pub effort: Option<String>,
+    /// What older models take in place of an effort.
+    pub thinking_budget: Option<u64>,
     pub temperature: Option<f64>,
     pub max_output_tokens: Option<u64>,
     /// Of the assistant's turns, by their index.

@@ -14,26 +14,6 @@ async fn with_stall_timeout(millis: u64, step: Step) -> Result<Reply, ModelError
 }
 
 #[tokio::test]
-async fn a_connection_is_reused_after_replies_and_errors() {
-    let steps = [Step::text("a"), Step::error(500, "Oops"), Step::text("b").unstreamed(), Step::text("c")];
-    let server = Server::script(steps);
-    let provider = Provider::new(server.endpoint()).unwrap();
-    for succeeds in [true, false, true, true] {
-        assert_eq!(provider.reply(hello(), &()).await.is_ok(), succeeds);
-    }
-    assert_eq!(server.connections(), 1);
-}
-
-#[tokio::test]
-async fn a_body_left_open_after_its_last_event_is_not_waited_for() {
-    let gate = Gate::new();
-    let server = Server::script([Step::text("hi").usage(1, 2).hold(&gate, usize::MAX)]);
-    let reply = ask(Endpoint { stall_timeout: Duration::MAX, ..server.endpoint() }).await.unwrap();
-    assert_eq!((reply.text.as_str(), reply.usage.total()), ("hi", 3));
-    gate.hung_up().await;
-}
-
-#[tokio::test]
 async fn a_waiting_reply_holds_no_history_and_hangs_up_when_dropped() {
     for before_headers in [true, false] {
         let (gate, step) = (Gate::new(), Step::text("hi").chunks(2));
@@ -50,23 +30,6 @@ async fn a_waiting_reply_holds_no_history_and_hangs_up_when_dropped() {
         assert!(size_of_val(&*reply) <= 1536, "the future takes {} bytes", size_of_val(&*reply));
         drop(reply);
         gate.hung_up().await;
-    }
-}
-
-#[tokio::test]
-async fn silence_is_a_stall_whatever_keeps_the_connection_alive() {
-    let step = || Step::text("hi").chunks(2);
-    let empty_chunks = Step::events([r#"{"choices":[{"delta":{"content":""}}]}"#; 5000]);
-    let steps = [
-        step().hold_headers(&Gate::new()),
-        step().hold(&Gate::new(), 1),
-        step().keep_alive_after(1),
-        empty_chunks.gap(Duration::from_millis(5)),
-    ];
-    for step in steps {
-        let error = with_stall_timeout(100, step).await.unwrap_err();
-        assert_eq!((error.error.code, error.transient), (Code::ModelStalled, true));
-        assert!(error.to_string().contains("LLM_STALL_SECONDS"), "{error}");
     }
 }
 

@@ -1,36 +1,25 @@
 use std::net::Ipv4Addr;
-use std::time::Duration;
 
-use omni_config::Endpoint;
-use omni_core::{Code, ModelError};
+use omni_config::{Endpoint, Wire};
+use omni_core::Code;
 use omni_models::Provider;
 use tokio::net::TcpSocket;
 
-use super::{ask, outcome};
+use super::conformance::outcome;
+use super::{ask, assert_permanent};
 use crate::provider::{Server, Step};
 
-#[track_caller]
-fn assert_permanent(error: &ModelError, code: Code, words: &str) {
-    assert_eq!((error.error.code, error.transient), (code, false), "{error}");
-    assert!(error.to_string().contains(words), "{error}");
-}
-
 #[tokio::test]
-async fn a_wrong_key_names_its_setting_and_is_never_shown() {
-    let server = Server::builder().key("sk-right").script([Step::text("hi")]);
-    let with = |key: Option<&str>| {
-        ask(Endpoint { api_key: key.map(Into::into), key_setting: "XAI_API_KEY".into(), ..server.endpoint() })
-    };
+async fn a_key_that_the_server_echoes_is_never_shown() {
+    let server = Server::builder().key("sk-right").script([]);
     for key in ["sk-wrong-0123456789", "e"] {
-        let error = with(Some(key)).await.unwrap_err();
+        let error = ask(Endpoint { api_key: Some(key.into()), ..server.endpoint() }).await.unwrap_err();
         assert_permanent(
             &error,
             Code::ModelAuth,
-            "Incorrect API key provided: [hidden]. Check the key in XAI_API_KEY",
+            "Incorrect API key provided: [hidden]. Check the key in LLM_API_KEY",
         );
     }
-    assert_permanent(&with(None).await.unwrap_err(), Code::ModelAuth, "set XAI_API_KEY");
-    assert_eq!(with(Some(" sk-right\r\n")).await.unwrap().text, "hi");
 }
 
 #[tokio::test]
@@ -62,13 +51,6 @@ fn unusable_settings_are_refused_at_once_and_not_quoted() {
 }
 
 #[tokio::test]
-async fn a_wrong_model_names_its_setting() {
-    let server = Server::builder().model("right").script([]);
-    let error = ask(Endpoint { model: "wrong".into(), ..server.endpoint() }).await.unwrap_err();
-    assert_permanent(&error, Code::ModelNotFound, "no model wrong: check LLM_MODEL");
-}
-
-#[tokio::test]
 async fn a_wrong_path_names_its_setting_and_the_likely_slip() {
     let server = Server::script([]);
     let cases = [
@@ -90,7 +72,11 @@ async fn a_server_that_is_not_the_api_names_the_setting() {
         Step::http(200, "application/json", r#"{"error":"Unexpected endpoint or method."}"#),
     ];
     for step in steps {
-        assert_permanent(&outcome(step).await.unwrap_err(), Code::ModelUnreachable, "Check LLM_API_BASE");
+        assert_permanent(
+            &outcome(Wire::Chat, step).await.unwrap_err(),
+            Code::ModelUnreachable,
+            "Check LLM_API_BASE",
+        );
     }
 }
 
@@ -118,36 +104,15 @@ async fn a_failed_handshake_names_the_setting() {
 async fn a_redirect_is_not_followed() {
     let elsewhere = Server::script([]);
     let target = elsewhere.url() + "/chat/completions";
-    let error = outcome(Step::http(307, "text/plain", "").header("location", &target)).await.unwrap_err();
+    let error =
+        outcome(Wire::Chat, Step::http(307, "text/plain", "").header("location", &target)).await.unwrap_err();
     assert_permanent(&error, Code::ModelUnreachable, &format!("{target}. Redirects are not followed"));
     assert_eq!(elsewhere.connections(), 0);
 }
 
 #[tokio::test]
-async fn the_server_says_whether_and_when_to_retry() {
-    let cases = [
-        (Step::error(429, "Slow down").header("retry-after", "7"), Code::ModelRateLimited, true, Some(7)),
-        (Step::error(429, "insufficient_quota"), Code::ModelRejected, false, None),
-        (Step::error(503, "Busy").header("retry-after-ms", "2000"), Code::ModelFailed, true, Some(2)),
-        (Step::error(500, "Oops").header("x-should-retry", "false"), Code::ModelFailed, false, None),
-        (Step::error(400, "No tools here"), Code::ModelRejected, false, None),
-    ];
-    for (step, code, transient, seconds) in cases {
-        let error = outcome(step).await.unwrap_err();
-        let expected = (code, transient, seconds.map(Duration::from_secs));
-        assert_eq!((error.error.code, error.transient, error.retry_after), expected, "{error}");
-    }
-}
-
-#[tokio::test]
-async fn input_over_the_window_is_an_overflow() {
-    let server = Server::builder().window(10).script([]);
-    assert_permanent(&ask(server.endpoint()).await.unwrap_err(), Code::ContextOverflow, "is 10 tokens");
-}
-
-#[tokio::test]
 async fn an_endless_error_is_cut_to_one_clean_line() {
     let step = Step::http(400, "text/plain", "é\n\u{1b}[2J".repeat(100_000)).keep_alive_after(1);
-    let message = outcome(step).await.unwrap_err().to_string();
+    let message = outcome(Wire::Chat, step).await.unwrap_err().to_string();
     assert!(message.len() < 1000 && !message.contains(char::is_control), "{message}");
 }

@@ -78,6 +78,7 @@ fn options(request: &mut Request, config: &Value) -> Result<(), String> {
     require(budget.is_none() || request.effort.is_none(), || {
         "set a thinking level or a budget, not both".into()
     })?;
+    request.thinking_budget = budget.and_then(|budget| budget.try_into().ok());
     if budget == Some(0) {
         request.effort = Some("none".into());
     }

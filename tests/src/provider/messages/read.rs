@@ -77,6 +77,7 @@ fn options(request: &mut Request, body: &Value) -> Result<(), String> {
             require(budget.is_some_and(|it| it < cap), || {
                 "budget_tokens must be less than max_tokens".into()
             })?;
+            request.thinking_budget = budget;
         }
         other => return Err(format!("unknown kind of thinking: {other:?}")),
     }
