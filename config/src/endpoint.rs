@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use secrecy::SecretString;
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) const GENERAL_KEY: &str = "LLM_API_KEY";
 /// Most served models have at least this window, and an overflow error corrects a wrong guess.
-const USUAL_CONTEXT_TOKENS: u64 = 128_000;
+pub(crate) const USUAL_CONTEXT_TOKENS: u64 = 128_000;
 
 /// A model on a server.
 #[derive(Clone, Debug)]
@@ -20,7 +19,7 @@ pub struct Endpoint {
     pub model: String,
     /// The URL that the wire's path is appended to. It has no trailing slash.
     pub base_url: String,
-    /// Whether `base_url` came from `LLM_API_BASE`.
+    /// Whether `base_url` is a server that the user named in place of the provider's own.
     pub custom_base: bool,
     pub api_key: Option<SecretString>,
     /// The variable that the key came from, or should come from.
@@ -126,9 +125,21 @@ pub struct Price {
     pub cache_write: f64,
 }
 
+impl Price {
+    /// From the fields in their order. Cached tokens cost as much as others unless they have a price.
+    pub(crate) fn from_parts([input, output, cache_read, cache_write]: [Option<f64>; 4]) -> Option<Self> {
+        let (input, output) = input.zip(output)?;
+        Some(Self {
+            input,
+            output,
+            cache_read: cache_read.unwrap_or(input),
+            cache_write: cache_write.unwrap_or(input),
+        })
+    }
+}
+
 /// The field of a Chat Completions request that limits the length of the reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputCapField {
     MaxTokens,
     MaxCompletionTokens,

@@ -33,6 +33,7 @@ pub use dirs::Dirs;
 pub use endpoint::{Abilities, Endpoint, EndpointOptions, OutputCapField, Price, Wire};
 pub use error::{Error, Problem};
 pub use model::ModelChoice;
+pub use model::presets::provider_name;
 pub use settings::{
     AgentMode, Declaration, LogLevel, ModelSettings, SessionBackend, Settings, UserAgents, UserKey,
     declarations,

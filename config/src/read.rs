@@ -3,6 +3,7 @@
 mod dotenv;
 mod toml_file;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
@@ -12,7 +13,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 
 use crate::error::{MAX_PROBLEMS, Origin, Problem};
-use crate::settings::{known_name, known_names};
+use crate::settings::{Family, known_name, known_names};
 use crate::wording::{printable, suggestion};
 
 pub(crate) const FILE_NAMES: [&str; 2] = [".env", "omni.toml"];
@@ -27,14 +28,15 @@ pub(crate) struct Entry {
 /// The settings that a source sets, and what could not be read from it.
 #[derive(Default)]
 pub(crate) struct Layer {
-    pub(crate) entries: BTreeMap<&'static str, Entry>,
+    pub(crate) entries: BTreeMap<Cow<'static, str>, Entry>,
     pub(crate) problems: Vec<Problem>,
+    pub(crate) is_flags: bool,
 }
 
 impl Layer {
     pub(crate) fn from_flags(flags: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
         let origin = Origin::new("command line");
-        let mut layer = Self::default();
+        let mut layer = Self { is_flags: true, ..Self::default() };
         for (name, value) in flags {
             match known_name(name.as_ref()) {
                 Some(name) => layer.set(name, value.as_ref(), origin.clone()),
@@ -85,10 +87,10 @@ impl Layer {
         self.entries.is_empty() && self.problems.is_empty()
     }
 
-    fn set(&mut self, name: &'static str, value: &str, origin: Origin) {
+    fn set(&mut self, name: Cow<'static, str>, value: &str, origin: Origin) {
         let value = value.trim();
         if value.is_empty() || is_placeholder(value) {
-            self.entries.remove(name);
+            self.entries.remove(&name);
         } else if value.contains(char::REPLACEMENT_CHARACTER) {
             self.reject(origin, format!("{name} is not UTF-8 text; save it as UTF-8"));
         } else {
@@ -105,6 +107,9 @@ impl Layer {
     fn reject_name(&mut self, name: &str, origin: Origin) {
         let message = if name.eq_ignore_ascii_case("OMNI_HOME") {
             "OMNI_HOME can be set only in the environment".to_owned()
+        } else if let Some(family) = Family::of(name) {
+            let fields = family.fields.join(", ").to_lowercase();
+            format!("`{}` is not a setting; the fields of such a table are {fields}", printable(name))
         } else {
             format!("`{}` is not a setting{}", printable(name), suggestion(name, known_names()))
         };

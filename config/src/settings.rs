@@ -1,54 +1,35 @@
 //! Every setting, declared once. The table in `docs/configuration.md` is generated from here.
 
+mod family;
 mod kinds;
+mod llm;
 mod reader;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use url::Url;
 
-pub(crate) use self::kinds::is_key;
+pub(crate) use self::family::{Family, fold};
 use self::kinds::{Kind, number, one_of, seconds, text, whole};
+pub(crate) use self::kinds::{is_key, parse_base_url};
+#[cfg(test)]
+pub(crate) use self::llm::MODELS;
+pub use self::llm::ModelSettings;
+pub(crate) use self::llm::{ModelTable, PROVIDERS, ProviderTable};
 pub use self::reader::Declaration;
 use self::reader::{Reader, settings};
-use crate::model::key_variables;
+use crate::model::presets;
 use crate::read::Layer;
+use crate::wording::Disclosure;
 use crate::{Dirs, Error};
 
 settings! {
-    /// The settings that choose a model and say how to call it.
-    ModelSettings {
-        /// The providers' own key variables that are set.
-        pub(crate) provider_keys: BTreeMap<&'static str, SecretString>,
-    }
-
-    /// The model. Unset: the default model of the first provider whose key is set.
-    LLM_MODEL => model: Option<String> = text("`provider/model`, `local`, `local/REPO` or a folder").optional(), "";
-    /// The model's key. It wins over the provider's own variable.
-    LLM_API_KEY => api_key: Option<SecretString> = kinds::key().optional(), "";
-    /// A Chat Completions server to use in place of the provider's.
-    LLM_API_BASE => api_base: Option<Url> = kinds::base_url().optional(), "";
-    /// The model's context window. Unset: the provider's default.
-    LLM_CONTEXT_TOKENS => context_tokens: Option<u64> = whole(256..=100_000_000).optional(), "";
-    /// How long the model's server may stay silent.
-    LLM_STALL_SECONDS => stall_timeout: Duration = seconds(0.1..=86_400.0), "120";
-    /// How often a failed model call is tried again.
-    LLM_MAX_RETRIES => max_retries: u32 = whole(0..=100), "3";
-    /// Models to try, in order, when the model fails.
-    LLM_FALLBACK_MODELS => fallback_models: Vec<String> = text("models").list(), "";
-    /// US dollars per million input tokens, cached or not. Set both prices or neither.
-    LLM_PRICE_INPUT => price_input: Option<f64> = number(0.0..=1e6).optional(), "";
-    /// US dollars per million output tokens.
-    LLM_PRICE_OUTPUT => price_output: Option<f64> = number(0.0..=1e6).optional(), "";
-}
-
-settings! {
     /// All settings, checked. [`Sources`](crate::Sources) makes them.
-    Settings {
+    pub Settings {
         pub dirs: Dirs,
         pub llm: ModelSettings,
     }
@@ -172,31 +153,31 @@ pub struct UserAgents {
     pub agents: Vec<String>,
 }
 
-/// Every setting but the providers' key variables, in the manual's order.
+/// Every setting but those of single providers and models, in the manual's order.
 pub fn declarations() -> Vec<Declaration> {
     [ModelSettings::declared(), Settings::declared()].concat()
 }
 
 pub(crate) fn known_names() -> impl Iterator<Item = &'static str> {
-    ModelSettings::NAMES.iter().chain(Settings::NAMES).copied().chain(key_variables())
+    let variables = presets::variables().map(|(name, _)| name);
+    ModelSettings::NAMES.iter().chain(Settings::NAMES).copied().chain(variables)
 }
 
-pub(crate) fn known_name(written: &str) -> Option<&'static str> {
-    known_names().find(|name| name.eq_ignore_ascii_case(written))
+/// The setting's one spelling, if `written` names a setting.
+pub(crate) fn known_name(written: &str) -> Option<Cow<'static, str>> {
+    match Family::of(written) {
+        Some(family) => Some(fold(written)).filter(|name| family.split(name).is_some()).map(Cow::Owned),
+        None => known_names().find(|name| name.eq_ignore_ascii_case(written)).map(Cow::Borrowed),
+    }
 }
 
-impl ModelSettings {
-    pub(crate) fn from_layers(layers: &[&Layer]) -> Result<Self, Error> {
-        Reader::run(layers, Self::read)
-    }
-
-    fn read(reader: &mut Reader) -> Option<Self> {
-        reader.require("LLM_PRICE_INPUT", "LLM_PRICE_OUTPUT");
-        reader.require("LLM_PRICE_OUTPUT", "LLM_PRICE_INPUT");
-        let keys = key_variables().filter_map(|name| Some((name, reader.entry(name)?.value.as_str().into())));
-        let keys = keys.collect();
-        Self::read_fields(reader, keys)
-    }
+/// How much of a known setting's value may be shown.
+pub(crate) fn disclosure(name: &str) -> Disclosure {
+    let field = Family::of(name).and_then(|family| Some(((family.declared)(), family.split(name)?.1)));
+    let (declared, name) = field.unwrap_or_else(|| (declarations(), name));
+    let mut known =
+        declared.iter().map(|setting| (setting.name, setting.disclosure)).chain(presets::variables());
+    known.find(|(known, _)| *known == name).map_or(Disclosure::Nothing, |(_, disclosure)| disclosure)
 }
 
 impl Settings {

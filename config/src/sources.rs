@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use self::records::{Fingerprint, Records};
 use crate::read::{FILE_NAMES, Layer};
-use crate::wording::Disclosure;
-use crate::{Dirs, Error, Problem, Settings, declarations};
+use crate::settings::disclosure;
+use crate::wording::printable;
+use crate::{Dirs, Error, Problem, Settings};
 
 /// The kind of command that wants settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +37,7 @@ pub struct Sources {
 pub struct Untrusted {
     pub folder: PathBuf,
     /// Names and values, with secrets masked. If there are none, there is nothing to ask about.
-    pub settings: Vec<(&'static str, String)>,
+    pub settings: Vec<(String, String)>,
     /// What could not be read from the files.
     pub problems: Vec<Problem>,
 }
@@ -67,11 +68,8 @@ impl Sources {
         if self.folder_counts {
             return None;
         }
-        let declared = declarations();
-        let settings = self.folder.entries.iter().map(|(&name, entry)| {
-            let declaration = declared.iter().find(|declaration| declaration.name == name);
-            let disclosure = declaration.map_or(Disclosure::Nothing, |declaration| declaration.disclosure);
-            (name, disclosure.show(&entry.value).unwrap_or_else(|| "(hidden)".to_owned()))
+        let settings = self.folder.entries.iter().map(|(name, entry)| {
+            (printable(name), disclosure(name).show(&entry.value).unwrap_or_else(|| "(hidden)".to_owned()))
         });
         let (folder, problems) = (self.dirs.folder.clone(), self.folder.problems.clone());
         Some(Untrusted { folder, settings: settings.collect(), problems })

@@ -1,8 +1,11 @@
 //! Tests through the public API, on real folders.
 
+mod catalogue;
 mod files;
 mod manual;
 mod models;
+mod overrides;
+mod providers;
 mod trust;
 mod values;
 
@@ -12,9 +15,11 @@ use std::path::{Path, PathBuf};
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::TempDir;
 
-use crate::{Error, Purpose, Settings, Sources};
+use crate::{Endpoint, Error, ModelChoice, Purpose, Settings, Sources};
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
+const BASE: (&str, &str) = ("LLM_API_BASE", "http://localhost:9/v1/");
+const KEY: (&str, &str) = ("LLM_API_KEY", "general");
 const NO_FLAGS: [(&str, &str); 0] = [];
 
 /// A `project` folder and an `omni` home, side by side.
@@ -61,6 +66,18 @@ fn with_file(name: &str, content: impl AsRef<[u8]>) -> Result<Settings, Error> {
     let machine = Machine::new();
     machine.write(&format!("project/{name}"), content);
     machine.load(&[])
+}
+
+fn endpoint(name: &str, variables: Pairs) -> Result<Endpoint, Error> {
+    Endpoint::from_variables(name, variables.iter().copied())
+}
+
+#[track_caller]
+fn remote(choice: ModelChoice) -> Endpoint {
+    match choice {
+        ModelChoice::Remote(endpoint) => endpoint,
+        local => panic!("{local:?}"),
+    }
 }
 
 fn exposed(secret: &Option<SecretString>) -> Option<&str> {

@@ -7,11 +7,14 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use secrecy::SecretString;
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::{UserAgents, UserKey};
 use crate::wording::Disclosure;
 
+pub(super) type Headers = Vec<(String, SecretString)>;
+pub(super) type Body = Map<String, Value>;
 type Parser<T> = Box<dyn Fn(&str) -> Option<T>>;
 
 /// How to read a value, and how to tell people what is allowed.
@@ -87,6 +90,35 @@ pub(super) fn one_of<T: Copy + 'static>(choices: &'static [(T, &[&str])]) -> Kin
     })
 }
 
+pub(super) fn boolean() -> Kind<bool> {
+    one_of(&[(true, &["true", "1", "yes", "on"]), (false, &["false", "0", "no", "off"])])
+        .described("`true` or `false`")
+}
+
+pub(super) fn object() -> Kind<Body> {
+    Kind::new("a JSON object", |text| serde_json::from_str(text).ok())
+}
+
+pub(super) fn header_name() -> Kind<String> {
+    Kind::new("a header's name", parse_header_name)
+}
+
+pub(super) fn headers() -> Kind<Headers> {
+    let header = |(name, value): (String, Value)| {
+        let value = value.as_str()?.trim();
+        let is_one_line = value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
+        Some((parse_header_name(&name).filter(|_| is_one_line)?, value.into()))
+    };
+    object()
+        .and_then(move |headers| headers.into_iter().map(header).collect())
+        .described("a JSON object of header names and lines of ASCII text")
+        .disclosing(Disclosure::Nothing)
+}
+
+fn parse_header_name(text: &str) -> Option<String> {
+    word(text.trim(), "-_.").filter(|name| name.is_ascii())
+}
+
 pub(super) fn secret() -> Kind<SecretString> {
     Kind::new("text", |text| Some(text.into())).disclosing(Disclosure::Nothing)
 }
@@ -116,12 +148,14 @@ pub(super) fn secret_url() -> Kind<SecretString> {
 }
 
 pub(super) fn base_url() -> Kind<Url> {
-    Kind::new("an `http://` or `https://` URL without a user, password, `?` or `#`", |text| {
-        let url = parse_http_url(text)?;
-        let extras = url.password().or(url.query()).or(url.fragment());
-        (url.username().is_empty() && extras.is_none()).then_some(url)
-    })
-    .disclosing(Disclosure::UrlOrigin)
+    Kind::new("an `http://` or `https://` URL without a user, password, `?` or `#`", parse_base_url)
+        .disclosing(Disclosure::UrlOrigin)
+}
+
+pub(crate) fn parse_base_url(text: &str) -> Option<Url> {
+    let url = parse_http_url(text)?;
+    let extras = url.password().or(url.query()).or(url.fragment());
+    (url.username().is_empty() && extras.is_none()).then_some(url)
 }
 
 pub(super) fn address() -> Kind<IpAddr> {

@@ -17,7 +17,7 @@ pub(super) struct Fingerprint(Vec<u8>);
 
 impl Fingerprint {
     pub(super) fn of(folder: &Path, layer: &Layer) -> Self {
-        let entries = layer.entries.iter().flat_map(|(name, entry)| [*name, &entry.value]);
+        let entries = layer.entries.iter().flat_map(|(name, entry)| [&**name, &entry.value]);
         let problems = layer.problems.iter().flat_map(|problem| ["problem", &problem.message]);
         let mut hash = Sha256::new_with_prefix(key(folder));
         for part in entries.chain(problems) {

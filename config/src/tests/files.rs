@@ -25,7 +25,7 @@ fn an_example_file_with_comments_and_placeholders_loads() {
                 ENABLE_RAG=true   # other\nSESSION_BACKEND=file     # file, redis\nDASHSCOPE_API_KEY=your_dashscope_key # x\n";
     let llm = with_file(".env", text).unwrap().llm;
     assert_eq!(llm.model.as_deref(), Some("anthropic/claude-x"));
-    assert!(llm.api_key.is_none() && llm.api_base.is_none() && llm.provider_keys.is_empty());
+    assert!(llm.api_key.is_none() && llm.api_base.is_none() && llm.provider_variables.is_empty());
 }
 
 #[test]

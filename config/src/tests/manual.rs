@@ -1,8 +1,10 @@
-//! Keeps the tables of `docs/configuration.md` equal to the code.
+//! Keeps the tables of `docs/configuration.md` and `docs/models.md` equal to the code.
 
 use super::*;
 use crate::declarations;
-use crate::model::providers;
+use crate::model::catalogue::LINES;
+use crate::model::presets::{PRESETS, Preset};
+use crate::settings::{Family, MODELS, PROVIDERS};
 
 fn code<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let words: Vec<_> =
@@ -22,35 +24,69 @@ fn settings_table() -> String {
     table(["Setting", "Default", "Allowed", "Meaning"], rows)
 }
 
-fn providers_table() -> String {
-    let rows = providers().iter().map(|provider| {
-        [
-            code([&provider.name].into_iter().chain(&provider.aliases).map(String::as_str)),
-            code(provider.key_variables.iter().map(String::as_str)),
-            code(provider.default_model.as_deref()),
-            provider.context_tokens.to_string(),
-            code([provider.base_url.as_str()]),
-        ]
-    });
-    table(["Provider", "Key variables", "Default model", "Context window", "Base URL"], rows)
+fn fields_table(family: &Family) -> String {
+    let rows = (family.declared)().into_iter();
+    let rows = rows.map(|field| [code([&*field.name.to_lowercase()]), field.allowed, field.help.into()]);
+    table(["Field", "Allowed", "Meaning"], rows)
 }
 
-#[test]
-fn the_manual_is_current() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/configuration.md");
+fn defaults_table() -> String {
+    let rows = PRESETS.iter().filter_map(|preset| {
+        Some([code([preset.name]), code([preset.default_model?]), code(preset.hints.iter().copied())])
+    });
+    table(["Provider", "Default model", "Guessed from"], rows)
+}
+
+fn providers_table() -> String {
+    let row = |preset: &Preset| {
+        let place = preset.place_variables.first().map(|variable| format!("{{{variable}}}"));
+        let prefix = format!("{}/", preset.name);
+        [
+            code([preset.name].into_iter().chain(preset.aliases.iter().copied())),
+            format!("{:?}", preset.wire).to_lowercase(),
+            code(preset.key_variables.iter().copied()),
+            code([&*preset.base_url.replace("{}", &place.unwrap_or_default())]),
+            LINES.lines().filter(|line| line.starts_with(&prefix)).count().to_string(),
+        ]
+    };
+    table(["Provider", "Wire", "Key variables", "Base URL", "Models listed"], PRESETS.iter().map(row))
+}
+
+fn compare(page: &str, tables: &[(&str, String)]) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(page);
     let written = fs::read_to_string(&path).unwrap();
     let mut current = written.clone();
-    for (name, table) in [("settings", settings_table()), ("providers", providers_table())] {
+    for (name, table) in tables {
         let marker = format!("<!-- generated: {name} -->\n");
         let start = current.find(&marker).unwrap() + marker.len();
         let end = start + current[start..].find("<!-- end -->").unwrap();
-        current.replace_range(start..end, &table);
+        current.replace_range(start..end, table);
     }
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, &current).unwrap();
     } else {
         assert!(written == current, "run `UPDATE_DOCS=1 cargo test -p omni-config manual`");
     }
+}
+
+#[test]
+fn the_manual_is_current() {
+    compare("configuration.md", &[("settings", settings_table())]);
+    let tables = [
+        ("defaults", defaults_table()),
+        ("provider fields", fields_table(&PROVIDERS)),
+        ("model fields", fields_table(&MODELS)),
+        ("providers", providers_table()),
+    ];
+    compare("models.md", &tables);
+}
+
+#[test]
+fn the_manuals_provider_is_complete() {
+    let manual = include_str!("../../../docs/models.md");
+    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let endpoint = remote(with_file("omni.toml", example).unwrap().model(None).unwrap());
+    assert_eq!((&*endpoint.base_url, endpoint.context_tokens), ("https://llm.example.com/v1", 65_536));
 }
 
 #[test]

@@ -1,11 +1,5 @@
 use super::*;
-use crate::{Endpoint, ModelChoice, OutputCapField, Price};
-
-const BASE: (&str, &str) = ("LLM_API_BASE", "http://localhost:9/v1/");
-
-fn endpoint(name: &str, variables: Pairs) -> Result<Endpoint, Error> {
-    Endpoint::from_variables(name, variables.iter().copied())
-}
+use crate::{OutputCapField, Price, Wire};
 
 fn full_name(endpoint: Endpoint) -> String {
     format!("{} {}", endpoint.provider, endpoint.model)
@@ -26,7 +20,7 @@ fn names_are_normalised() {
         ("ollama/qwen3:8b", "ollama qwen3:8b"),
         ("qwen/qwen-max", "dashscope qwen-max"),
         ("openrouter/a/b:free", "openrouter a/b:free"),
-        ("deepseek", "deepseek deepseek-v4-flash"),
+        ("deepseek", "deepseek deepseek-flash"),
     ] {
         assert_eq!(full_name(endpoint(written, &[("LLM_API_KEY", "k")]).unwrap()), meant);
     }
@@ -37,6 +31,7 @@ fn a_custom_server_takes_any_name_and_needs_no_key() {
     for (written, meant) in [
         ("openai/scripted", "openai scripted"),
         ("qwen3:8b", "custom qwen3:8b"),
+        ("custom/meta/a", "custom meta/a"),
         ("Qwen/Qwen3-8B", "custom Qwen/Qwen3-8B"),
         ("vllm/openai/gpt-oss-20b", "vllm openai/gpt-oss-20b"),
     ] {
@@ -83,8 +78,10 @@ fn errors_name_the_setting_to_fix() {
 #[test]
 fn with_no_name_the_key_picks_the_provider() {
     let choose = |variables: Pairs| with_variables(variables).unwrap().model(None);
-    let Ok(ModelChoice::Remote(endpoint)) = choose(&[("GROQ_API_KEY", "k")]) else { panic!("no endpoint") };
-    assert_eq!(full_name(endpoint), "groq openai/gpt-oss-120b");
+    assert_eq!(full_name(remote(choose(&[("GROQ_API_KEY", "k")]).unwrap())), "groq openai/gpt-oss-120b");
+    for stray in ["HF_TOKEN", "GITHUB_TOKEN", "WANDB_API_KEY", "AZURE_API_KEY", "SCW_SECRET_KEY"] {
+        assert_says(choose(&[(stray, "k")]), &["no model is set"]);
+    }
     assert_says(choose(&[("OPENAI_API_KEY", "sk-xxx")]), &["Choose one:\n  --model local", "OPENAI_API_KEY"]);
     assert_says(choose(&[("OPENAI_API_KEY", "k"), BASE]), &["set LLM_MODEL"]);
 }
@@ -118,4 +115,87 @@ fn embedders_get_the_model_settings_and_no_others() {
     assert_eq!((endpoint.context_tokens, endpoint.stall_timeout.as_millis()), (9000, 500));
     assert_eq!(endpoint.price, Some(Price { input: 2.0, output: 8.0, cache_read: 2.0, cache_write: 2.0 }));
     assert_eq!(endpoint.output_cap_field, OutputCapField::MaxCompletionTokens);
+}
+
+const OPTIONS: Pairs = &[
+    KEY,
+    BASE,
+    ("LLM_WIRE", "Responses"),
+    ("LLM_EXTRA_HEADERS", r#"{"X-Team": " blue "}"#),
+    ("LLM_EXTRA_BODY", r#"{"seed": 1}"#),
+    ("LLM_CONTEXT_TOKENS", "9000"),
+    ("LLM_PRICE_INPUT", "100"),
+    ("LLM_PRICE_OUTPUT", "200"),
+    ("LLM_PRICE_CACHE_READ", "10"),
+    ("LLM_REASONING_EFFORT", "XHigh"),
+    ("LLM_TEMPERATURE", "0.5"),
+    ("LLM_MAX_TOKENS", "700"),
+    ("LLM_PROMPT_CACHE", "off"),
+    ("LLM_MAX_CONCURRENCY", "4"),
+    ("ANTHROPIC_API_KEY", "own"),
+];
+
+/// Which of the main provider's settings an endpoint has, then which of the main model's.
+type Inherited = ([bool; 5], [bool; 2]);
+const ALL: Inherited = ([true; 5], [true; 2]);
+const PROVIDERS_ONLY: Inherited = ([true; 5], [false; 2]);
+const NONE: Inherited = ([false; 5], [false; 2]);
+
+fn inherited(endpoint: &Endpoint) -> Inherited {
+    let options = &endpoint.options;
+    assert_eq!((options.effort.as_deref(), options.temperature), (Some("xhigh"), Some(0.5)));
+    assert_eq!((options.max_output_tokens, options.prompt_cache), (Some(700), false));
+    assert_eq!(endpoint.max_concurrency, Some(4));
+    let price = Price { input: 100.0, output: 200.0, cache_read: 10.0, cache_write: 100.0 };
+    let of_provider = [
+        exposed(&endpoint.api_key) == Some("general"),
+        endpoint.base_url == "http://localhost:9/v1",
+        endpoint.wire == Wire::Responses,
+        options.headers.iter().any(|(name, value)| name == "X-Team" && value.expose_secret() == "blue"),
+        options.body.as_ref().is_some_and(|body| body["seed"] == 1),
+    ];
+    (of_provider, [endpoint.context_tokens == 9000, endpoint.price == Some(price)])
+}
+
+#[test]
+fn the_main_models_settings_reach_no_other_provider() {
+    let other = "anthropic/claude-haiku-5-5";
+    let fallbacks = ("LLM_FALLBACK_MODELS", "openai/gpt-5.2, gpt-5.2, anthropic/claude-haiku-5-5");
+    let main = ("LLM_MODEL", "openai/gpt-4o");
+    let load = |named: Pairs, flags: Pairs| {
+        let variables = [OPTIONS, &[fallbacks], named].concat();
+        Machine::new().sources(Purpose::Serve, "project", &variables).settings(flags.iter().copied()).unwrap()
+    };
+    let of = |settings: &Settings, name| inherited(&remote(settings.model(name).unwrap()));
+    for settings in [load(&[main], &[]), load(&[], &[main])] {
+        assert_eq!(
+            [None, Some("openai:gpt-4o"), Some(other)].map(|name| of(&settings, name)),
+            [ALL, ALL, NONE]
+        );
+        let fallbacks =
+            settings.fallback_models().unwrap().into_iter().map(|choice| inherited(&remote(choice)));
+        assert_eq!(fallbacks.collect::<Vec<_>>(), [PROVIDERS_ONLY, PROVIDERS_ONLY, NONE]);
+    }
+    assert_eq!(of(&load(&[main], &[("LLM_MODEL", other)]), None), NONE);
+    assert_eq!(of(&load(&[], &[("LLM_MODEL", "local")]), Some(other)), NONE);
+    assert_eq!(inherited(&endpoint(other, &[OPTIONS, &[main]].concat()).unwrap()), NONE);
+}
+
+#[test]
+fn the_general_key_stays_with_a_default_or_local_model() {
+    for main in [("GROQ_API_KEY", "k"), ("LLM_MODEL", "local")] {
+        let variables = [main, ("LLM_API_KEY", "SECRET1"), ("LLM_FALLBACK_MODELS", "local, gpt-4o")];
+        let settings = with_variables(&variables).unwrap();
+        assert_says(settings.model(Some("gpt-4o")), &["set OPENAI_API_KEY", "LLM_API_KEY is only for"]);
+        assert_says(settings.fallback_models(), &["`gpt-4o` of LLM_FALLBACK_MODELS", "OPENAI_API_KEY"]);
+    }
+}
+
+#[test]
+fn a_servers_window_holds_for_its_other_models() {
+    let variables = [("LLM_MODEL", "ollama/a"), ("LLM_CONTEXT_TOKENS", "9000")];
+    assert_eq!(
+        ["ollama/b", "vllm/a"].map(|name| endpoint(name, &variables).unwrap().context_tokens),
+        [9000, 32_768]
+    );
 }

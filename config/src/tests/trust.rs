@@ -66,7 +66,10 @@ fn the_prompt_and_the_record_hold_no_secret_or_control_character() {
         ("OPENAI_API_KEY", "(hidden)"),
         ("SYSTEM_PROMPT", r"a\u{1b}[2J\u{202e}"),
     ];
-    assert_eq!(sources.untrusted().unwrap().settings, shown.map(|(name, value)| (name, value.to_owned())));
+    assert_eq!(
+        sources.untrusted().unwrap().settings,
+        shown.map(|(name, value)| (name.to_owned(), value.to_owned()))
+    );
 
     sources.trust().unwrap();
     let records: Vec<_> =
