@@ -15,7 +15,7 @@ use super::{Assignment, model_call};
 use crate::role::Attempt;
 
 /// The part of its tokens that a compaction aims to leave, in percent.
-const TARGET: u64 = 28;
+const TARGET: u64 = 25;
 /// Output that is no longer than this costs about as much as the note that would replace it.
 const SMALL_OUTPUT_BYTES: usize = 256;
 

@@ -106,6 +106,12 @@ async fn input_comes_as_checked_values_or_as_the_next_message() {
     assert_eq!(results(&model.requests()[1]), [r#"{"age":7}"#]);
 
     let waiting = settle(&system, message("go")).await;
+    let picture = Media { kind: MediaKind::Image, source: MediaSource::Url("https://example.com/a".into()) };
+    assert_eq!(system.run(message("See").attach(picture)).await.err().unwrap().code, Code::Conflict);
+    assert_eq!(
+        system.run(message("Hi").on_busy(OnBusy::Reject)).await.err().unwrap().code,
+        Code::SessionBusy
+    );
     let resumed = settle(&system, message("I am nine")).await;
     assert_eq!((&resumed.run_id, resumed.message.as_str()), (&waiting.run_id, "Thanks."));
     assert_eq!(results(&model.requests()[3]), ["I am nine"]);

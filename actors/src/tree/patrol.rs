@@ -9,7 +9,7 @@ use omni_core::store::{Letter, PostedLetter, StoreResult};
 use tokio::time::MissedTickBehavior;
 
 use super::{Command, SessionsMessage, dispatch};
-use crate::shared::Shared;
+use crate::shared::{Phase, Shared};
 use crate::task::catch_panic;
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -33,6 +33,9 @@ pub(super) async fn run(shared: Arc<Shared>) {
             deliver_letters(&shared).await
         };
         let outcome = catch_panic(round).await.and_then(|result| result.map_err(|error| error.to_string()));
+        if shared.has_reached(Phase::Parking) {
+            return;
+        }
         if let Err(cause) = outcome {
             tracing::warn!(cause, "could not look for unfinished runs and letters");
             tokio::time::sleep(ROUND).await;

@@ -231,6 +231,9 @@ Block::Text(format!("Your final answer must be one JSON value that fits this JSO
             (differs(&self.tools, &active.tools), "tools"),
             (differs(&self.workspace, &active.workspace), "workspace"),
             (differs(&self.output_schema, &active.output_schema), "output_schema"),
+            (differs(&self.effort, &active.effort), "reasoning effort"),
+            (differs(&self.temperature, &active.temperature), "temperature"),
+            (differs(&self.max_output_tokens, &active.max_output_tokens), "output limit"),
             (self.compact || active.compact, "purpose"),
         ];
         wishes.into_iter().find_map(|(is_lost, wish)| is_lost.then_some(wish))

@@ -76,6 +76,12 @@ impl Book {
                 (OnBusy::Interrupt, _) => {
                     self.cancel_all(Code::Interrupted, "a new message interrupted the run")
                 }
+                (OnBusy::Queue | OnBusy::Steer, Some(_)) if spec.input.media().next().is_some() => {
+                    let message = format!(
+                        "run {id} has asked a question, which takes only text; answer it, and send the media afterwards"
+                    );
+                    return Err(Error::new(Code::Conflict, message));
+                }
                 (OnBusy::Queue | OnBusy::Steer, Some(request)) => {
                     let words = Answer::Words(spec.input.text());
                     return self

@@ -1,7 +1,7 @@
 //! What the single agent does next.
 
 use super::{AgentMachine, AgentRules, Shrinking};
-use crate::journal::Spend;
+use crate::journal::{Remedy, Spend};
 use crate::limits::MAX_REPEATED_FAILURES;
 use crate::machine::{Action, Compacting, Effect, History, ModelCall, Stage, View, budget};
 use crate::{Code, Ending, Error, Finish, Message, ModelError, ModelInfo, Record};
@@ -26,7 +26,11 @@ impl AgentMachine {
         };
         let remedy = backoff.is_none().then(|| change().or_else(|| attempts.fallback(code, rules))).flatten();
         let retry_in_ms = backoff.map(|wait| wait.as_millis() as u64).or(remedy.as_ref().map(|_| 0));
-        Record::ModelFailed { error: failure.error, retry_in_ms, remedy, wasted }
+        let mut error = failure.error;
+        if remedy == Some(Remedy::NextModel) {
+            error.message = format!("{error}; {} takes over", rules.model(attempts.model + 1).name);
+        }
+        Record::ModelFailed { error, retry_in_ms, remedy, wasted }
     }
 
     /// With nothing in flight: the next request, or the reason why there will be none.
