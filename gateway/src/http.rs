@@ -8,6 +8,7 @@ mod docs;
 mod error;
 mod extract;
 mod guard;
+mod message;
 mod options;
 mod page;
 mod routes;
@@ -57,6 +58,7 @@ pub fn router(system: System, options: ApiOptions) -> Router {
         ("/sessions", get(sessions::list)),
         ("/sessions/{id}", get(sessions::show).delete(sessions::delete)),
         ("/sessions/{id}/fork", post(sessions::fork)),
+        ("/sessions/{id}/compact", post(sessions::compact)),
         ("/approvals", get(approvals::list).delete(approvals::revoke)),
         ("/agents", get(catalog::agents)),
         ("/actors", get(catalog::actors)),

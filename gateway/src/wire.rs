@@ -2,6 +2,7 @@
 
 mod event;
 mod log;
+mod media;
 mod run;
 mod session;
 
@@ -14,7 +15,7 @@ use omni_agent::Timestamp;
 pub use run::RunBody;
 pub(crate) use run::{RunItem, RunRef, statuses};
 use serde::{Serialize, Serializer};
-pub use session::{SessionBody, TranscriptBody};
+pub use session::{SessionBody, Spending, TranscriptBody};
 use utoipa::ToSchema;
 use utoipa::openapi::{Object, ObjectBuilder, Type};
 

@@ -1,10 +1,12 @@
 //! Whole runs through the binary: what providers, tools, disks and signals can do to them.
 
+mod context;
 mod crashes;
 mod kill_storm;
 mod memory;
 mod model_streams;
 mod tools;
+mod wires;
 
 use serde_json::json;
 

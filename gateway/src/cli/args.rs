@@ -18,6 +18,8 @@ const RUN_EXAMPLES: &str = "\
 Examples:
   omni run \"Fix the failing test\" --mode ask
   omni run \"Summarise this log\" < build.log > summary.txt
+  omni run \"What is wrong here?\" --attach screenshot.png
+  omni run \"List the authors\" --output-schema authors.schema.json | jq .
   omni run --session release --max-cost-usd 0.50 --json \"Draft the changelog\"
 
 Exit codes: 0 answered, 1 failed, 2 bad usage or settings, 3 waiting for a person, 130 cancelled.";
@@ -68,6 +70,12 @@ pub(super) struct RunArgs {
     /// Wait for piped input, however long it takes to start
     #[arg(long)]
     pub stdin: bool,
+    /// An image, sound or video to send with the task. Repeat it for more, up to 20 MiB in all
+    #[arg(long, value_name = "FILE|URL")]
+    pub attach: Vec<String>,
+    /// A JSON Schema that the answer must fit
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<PathBuf>,
     #[command(flatten)]
     pub agent: AgentArgs,
 }
@@ -95,6 +103,15 @@ pub(super) struct AgentArgs {
     /// For calls that change things: auto, ask or read-only [setting: AGENT_MODE]
     #[arg(long)]
     mode: Option<String>,
+    /// How hard the model thinks: none, minimal, low, medium, high, xhigh or max [setting: LLM_REASONING_EFFORT]
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// The sampling temperature, from 0 to 2 [setting: LLM_TEMPERATURE]
+    #[arg(long, value_name = "NUMBER")]
+    temperature: Option<String>,
+    /// The most tokens of one reply [setting: LLM_MAX_TOKENS]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_output_tokens: Option<String>,
     /// The most model calls of a run [setting: AGENT_MAX_STEPS]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_steps: Option<String>,
@@ -239,12 +256,25 @@ fn given<const N: usize>(flags: [(&'static str, &Option<String>); N]) -> Flags {
 impl AgentArgs {
     pub(super) fn flags(&self) -> Flags {
         given([
+            ("LLM_MODEL", &self.model),
+            ("LLM_REASONING_EFFORT", &self.effort),
+            ("LLM_TEMPERATURE", &self.temperature),
+            ("LLM_MAX_TOKENS", &self.max_output_tokens),
             ("AGENT_MODE", &self.mode),
             ("AGENT_MAX_STEPS", &self.max_steps),
             ("BUDGET_MAX_TOKENS", &self.max_tokens),
             ("BUDGET_MAX_COST_USD", &self.max_cost_usd),
             ("BUDGET_MAX_SECONDS", &self.max_seconds),
         ])
+    }
+}
+
+impl SessionsCommand {
+    pub(super) fn flags(&self) -> Flags {
+        match self {
+            Self::Resume(run) | Self::Answer { run, .. } => given([("LLM_MODEL", &run.model)]),
+            _ => Flags::new(),
+        }
     }
 }
 

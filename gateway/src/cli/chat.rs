@@ -3,23 +3,25 @@
 mod lines;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use omni_agent::{Code, RunReport, RunStatus, SessionId, System, Turn, new_session_id};
 use omni_config::AgentMode;
 
 use self::lines::Lines;
 use super::args::AgentArgs;
+use super::attach::Attachments;
+use super::backend::Backend;
 use super::exit::{Exit, Failure, Outcome};
-use super::prompt;
 use super::run::{self, Job};
-use super::screen;
 use super::sessions::unfinished_run;
-use super::setup::{self, Backend};
-use super::view;
+use super::{prompt, screen, setup, view};
 
 const HELP: &str = "\
 /model [NAME]   Show the model, or go on with another
 /mode [MODE]    Show or set what happens to calls that change things: auto, ask or read-only
+/attach PLACE   Send an image, sound or video, from a file or a URL, with your next message
+/compact        Shorten what the model is given of this session. The transcript stays whole
 /cost           What this session has used
 /clear          Start a new session. The old one stays stored
 /exit           Leave, as Ctrl-D does
@@ -33,6 +35,8 @@ struct Chat {
     job: Job,
     system: System,
     session: SessionId,
+    /// For the next message.
+    attachments: Attachments,
     /// Whether messages are typed. If they are piped in, the last that fails sets the exit code.
     is_typed: bool,
 }
@@ -41,12 +45,13 @@ pub(super) async fn chat(args: AgentArgs) -> Outcome<Exit> {
     let mut job = Job::new(&args)?;
     let is_typed = io::stdin().is_terminal();
     job.manner.can_ask &= is_typed;
+    job.manner.shows_context = true;
     let system = job.start().await?;
     let session = match run::session(&system, &args).await {
         Ok(session) => session,
         Err(failure) => return setup::stop(&system, Err(failure)).await,
     };
-    let mut chat = Chat { job, system, session, is_typed };
+    let mut chat = Chat { job, system, session, attachments: Attachments::default(), is_typed };
     let outcome = chat.converse().await;
     setup::stop(&chat.system, outcome).await
 }
@@ -59,6 +64,7 @@ impl Chat {
         while let Some(line) = lines.next().await? {
             let outcome = match command_in(&line) {
                 Some(("exit" | "quit", _)) => break,
+                Some(("compact", _)) => self.compact().await,
                 Some((name, argument)) => self.obey(name, argument).await.map(|()| Exit::Success),
                 None => self.send(line).await,
             };
@@ -113,9 +119,33 @@ impl Chat {
         Ok(())
     }
 
-    async fn send(&self, message: String) -> Outcome<Exit> {
+    async fn send(&mut self, text: String) -> Outcome<Exit> {
+        let message = std::mem::take(&mut self.attachments).with_text(text);
         let report = self.job.send(&self.system, &self.session, message, self.is_typed).await?;
         self.offer_to_continue(report).await
+    }
+
+    async fn compact(&self) -> Outcome<Exit> {
+        if self.turns().await?.is_empty() {
+            screen::note("There is nothing to compact yet.");
+            return Ok(Exit::Success);
+        }
+        Ok(self.job.compact(&self.system, &self.session).await?.status.into())
+    }
+
+    fn attach(&mut self, argument: &str) -> Outcome {
+        if argument.is_empty() {
+            return Err(Failure::usage("name a file or a URL, as in /attach screenshot.png"));
+        }
+        // A terminal quotes the name of a file that is dropped on it.
+        let is_literal = self.job.settings.dirs.resolve(Path::new(argument)).exists();
+        let word = shlex::split(argument)
+            .filter(|words| words.len() == 1 && !is_literal)
+            .map(|words| words.concat());
+        self.attachments.add(&self.job, word.as_deref().unwrap_or(argument))?;
+        let mentions: Vec<_> = self.attachments.all().iter().map(view::mention).collect();
+        screen::note(&format!("Your next message has {}.", mentions.join(" ")));
+        Ok(())
     }
 
     async fn offer_to_continue(&self, mut report: RunReport) -> Outcome<Exit> {
@@ -150,10 +180,11 @@ impl Chat {
                 }
                 screen::note(&format!("The mode is {}.", self.mode()));
             }
+            "attach" => self.attach(argument)?,
             "cost" => screen::note(&view::spending(self.turns().await?.iter().map(|turn| &turn.report))),
             "clear" => {
                 self.tell_way_back().await;
-                self.session = new_session_id();
+                (self.session, self.attachments) = (new_session_id(), Attachments::default());
                 screen::note("This is a new session.");
             }
             _ => return Err(Failure::usage(format!("there is no command /{name}: /help lists them"))),

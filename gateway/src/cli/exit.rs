@@ -74,7 +74,8 @@ impl Failure {
 
 impl From<omni_agent::Error> for Failure {
     fn from(error: omni_agent::Error) -> Self {
-        let is_usage = matches!(error.code, Code::InvalidRequest | Code::InvalidSettings);
+        let is_usage =
+            matches!(error.code, Code::InvalidRequest | Code::InvalidSettings | Code::MediaUnsupported);
         Self::new(if is_usage { Exit::Usage } else { Exit::Failed }, error.message)
     }
 }

@@ -2,14 +2,12 @@
 
 use std::io::{self, IsTerminal};
 
-use omni_agent::{
-    Answer, CallId, Code, EventId, Pending, Request, Run, RunId, RunReport, RunStatus, Scope, System,
-};
+use omni_agent::{Answer, CallId, Code, EventId, Pending, Run, RunId, RunReport, RunStatus, Scope, System};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::backend::Backend;
 use super::exit::{Failure, Outcome};
 use super::prompt::{self, NoReply};
-use super::setup::Backend;
 use super::view::View;
 use super::{ask, screen};
 
@@ -18,13 +16,15 @@ use super::{ask, screen};
 pub(super) struct Manner {
     pub json: bool,
     pub can_ask: bool,
+    /// Whether a run ends with how full the context is.
+    pub shows_context: bool,
     /// The model, if it is not the one that the settings name.
     pub model: Option<String>,
 }
 
 impl Manner {
     pub(super) fn new(json: bool, model: Option<String>) -> Self {
-        Self { json, can_ask: prompt::is_possible(), model }
+        Self { json, can_ask: prompt::is_possible(), shows_context: false, model }
     }
 }
 
@@ -44,12 +44,13 @@ impl<'a> Follower<'a> {
             prepared = backend.prepare() => prepared?,
             _ = interrupts.recv() => return Err(Failure::cancelled()),
         }
-        let view = View::new(manner.json, io::stdout().is_terminal(), matches!(backend, Backend::Local(_)));
+        let view = View::new(manner.json, io::stdout().is_terminal(), backend.is_local());
         Ok(Self { system, manner, view, interrupts })
     }
 
-    pub(super) async fn start(self, request: Request) -> Outcome<RunReport> {
-        let run = self.system.run(request).await?;
+    /// Follows a run that only compacts.
+    pub(super) async fn follow_compaction(mut self, run: Run) -> Outcome<RunReport> {
+        self.view.expect_no_answer();
         self.follow(run).await
     }
 
@@ -71,7 +72,7 @@ impl<'a> Follower<'a> {
         self.follow(run).await
     }
 
-    async fn follow(mut self, mut run: Run) -> Outcome<RunReport> {
+    pub(super) async fn follow(mut self, mut run: Run) -> Outcome<RunReport> {
         let id = run.id().clone();
         let report = loop {
             let position = self.watch(run.until_waiting()).await?;
@@ -83,6 +84,9 @@ impl<'a> Follower<'a> {
             run = self.system.attach(&id, position.unwrap_or_default()).await?;
         };
         self.view.conclude(&report)?;
+        if self.manner.shows_context {
+            self.view.show_context();
+        }
         if report.status == RunStatus::Waiting {
             ask::explain(&report.session_id, &report.pending, self.manner.model.as_deref());
         }

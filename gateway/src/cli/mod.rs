@@ -2,10 +2,13 @@
 
 mod args;
 mod ask;
+mod attach;
+mod backend;
 mod chat;
 mod exit;
 mod follow;
 mod local;
+mod persona;
 mod piped;
 mod prompt;
 mod run;
@@ -16,10 +19,11 @@ mod setup;
 mod trust;
 mod view;
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 
 use self::args::{Cli, Command};
 use self::exit::{Exit, Failure, Outcome};
@@ -29,21 +33,21 @@ pub(crate) fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// A server leaves one core to the journal's thread. Workers that compete with it spend their time waking each other.
-fn workers(command: &Command) -> usize {
-    match command {
-        Command::Serve(_) => std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1)),
+fn runtime_for(command: &Command) -> std::io::Result<Runtime> {
+    let workers = match command {
+        // One core is left to the journal's thread. Workers that compete with it spend their time waking each other.
+        Command::Serve(_) => std::thread::available_parallelism().map_or(1, NonZero::get) - 1,
+        // The actors have threads of their own, so a command may block this one while a person types.
         _ => 2,
+    };
+    match workers {
+        0 | 1 => Builder::new_current_thread().enable_all().build(),
+        _ => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
     }
 }
 
 fn execute(command: Command) -> Outcome<Exit> {
-    // The actors have threads of their own, so a command may block this one while a person types.
-    let runtime = Builder::new_multi_thread()
-        .worker_threads(workers(&command))
-        .enable_all()
-        .build()
-        .map_err(Failure::io("start threads"))?;
+    let runtime = runtime_for(&command).map_err(Failure::io("start threads"))?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Run(args) => run::run(args).await,

@@ -3,23 +3,33 @@
 use std::path::PathBuf;
 
 use omni_agent::store::RunQuery;
-use omni_agent::{OnBusy, Question, Request, RunReport, RunStatus, SessionId, System, new_session_id};
+use omni_agent::{
+    Code, Effort, OnBusy, Question, Request, RunReport, RunStatus, SessionId, System, new_session_id,
+};
 use omni_config::Settings;
+use serde::Deserialize;
+use serde::de::value::StrDeserializer;
 
 use super::args::{AgentArgs, RunArgs};
+use super::attach::{self, Attachments};
+use super::backend::Backend;
 use super::exit::{Exit, Failure, Outcome};
 use super::follow::{Follower, Manner};
 use super::sessions::unfinished_run;
-use super::setup::{self, Backend};
-use super::{ask, piped, screen, trust, view};
+use super::{ask, piped, screen, setup, trust, view};
 
 pub(super) async fn run(args: RunArgs) -> Outcome<Exit> {
     let job = Job::new(&args.agent)?;
-    let task = piped::task(&args.task, args.stdin).await?;
+    let mut attachments = Attachments::default();
+    args.attach.iter().try_for_each(|place| attachments.add(&job, place))?;
+    let schema =
+        args.output_schema.map(|path| attach::output_schema(&job.settings.dirs, &path)).transpose()?;
+    let mut request = attachments.with_text(piped::task(&args.task, args.stdin).await?);
+    request.output_schema = schema;
     let system = job.start().await?;
     let outcome = async {
         let session = session(&system, &args.agent).await?;
-        Ok(sign_off(&job.send(&system, &session, task, false).await?))
+        Ok(sign_off(&job.send(&system, &session, request, false).await?))
     };
     setup::stop(&system, outcome.await).await
 }
@@ -72,15 +82,34 @@ impl Job {
         &self,
         system: &System,
         session: &SessionId,
-        message: String,
+        message: Request,
         may_replace: bool,
     ) -> Outcome<RunReport> {
         let on_busy = self.make_way(system, session, may_replace).await?;
-        // The limit goes into the run, so that it still holds if another command continues it.
-        let mut request =
-            Request::new(message).session(session).on_busy(on_busy).max_steps(self.settings.agent_max_steps);
+        let llm = &self.settings.llm;
+        // What flags can set goes into the run, so that it still holds if another command continues it.
+        let mut request = message.session(session).on_busy(on_busy).max_steps(self.settings.agent_max_steps);
+        request.effort = llm.reasoning_effort.and_then(effort_named);
+        (request.temperature, request.max_output_tokens) = (llm.temperature, llm.max_tokens);
         request.agent.clone_from(&self.agent);
-        self.follower(system).await?.start(request).await
+        let follower = self.follower(system).await?;
+        let run = system.run(request).await.map_err(|error| match (error.code, on_busy) {
+            (Code::Conflict, OnBusy::Steer) => Failure::usage(format!(
+                "the message was not sent: the session's run waits for input, and cannot take it with these flags \
+                 in this folder. `omni sessions show {}` says how to answer",
+                screen::shell_word(session.as_str())
+            )),
+            _ => error.into(),
+        })?;
+        follower.follow(run).await
+    }
+
+    pub(super) async fn compact(&self, system: &System, session: &SessionId) -> Outcome<RunReport> {
+        if unfinished_run(system, session).await?.is_some() {
+            return Err(Failure::usage("the session has an unfinished run: settle it with a message first"));
+        }
+        let follower = self.follower(system).await?;
+        follower.follow_compaction(system.compact(session, self.agent.clone()).await?).await
     }
 
     /// A message from a terminal never queues, since the command may be gone by its turn.
@@ -108,6 +137,10 @@ impl Job {
             }
         }
     }
+}
+
+fn effort_named(name: &str) -> Option<Effort> {
+    Effort::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).ok()
 }
 
 /// The session that the flags ask for.

@@ -6,9 +6,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use super::args::ServeArgs;
+use super::backend::Backend;
 use super::exit::{Exit, Failure, Outcome};
-use super::screen;
-use super::setup::{self, Backend};
+use super::{screen, setup};
 
 /// What Linux allows by default, and then what macOS does.
 const OPEN_FILES: [u64; 2] = [1 << 20, 10_240];

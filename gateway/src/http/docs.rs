@@ -44,6 +44,7 @@ struct Unprefixed;
     sessions::show,
     sessions::delete,
     sessions::fork,
+    sessions::compact,
     approvals::list,
     approvals::revoke,
     catalog::agents,

@@ -32,7 +32,9 @@ impl ApiError {
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::SessionBusy | Code::SessionOwned | Code::Conflict => StatusCode::CONFLICT,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::InvalidRequest | Code::IdempotencyMismatch => StatusCode::UNPROCESSABLE_ENTITY,
+            Code::InvalidRequest | Code::IdempotencyMismatch | Code::MediaUnsupported => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             Code::TooManyRuns | Code::QueueFull => StatusCode::TOO_MANY_REQUESTS,
             Code::ShuttingDown | Code::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,

@@ -15,7 +15,7 @@ pub struct ApiOptions {
     pub user_keys: Vec<UserKey>,
     /// Limits users to the named agents, of which the first is their default.
     pub user_agents: Vec<UserAgents>,
-    /// Users whose requests may not hold `config` overrides.
+    /// Users whose requests may not hold `config`, or change how the model is asked.
     pub users_without_config: Vec<String>,
     /// Further `Host` headers to accept. A name without a port stands for all ports.
     pub allowed_hosts: Vec<String>,
@@ -24,6 +24,8 @@ pub struct ApiOptions {
     /// The system's workspace. With `user_keys`, each user works in a folder of their own under it.
     /// Without it, every run works where the system says, and no request may name a `workspace_dir`.
     pub workspace: Option<PathBuf>,
+    /// A request's `max_tokens` is lowered to this.
+    pub max_output_tokens: Option<u64>,
     pub max_body_bytes: usize,
     /// How long a request's body may take to arrive.
     pub body_timeout: Duration,
@@ -48,6 +50,7 @@ impl Default for ApiOptions {
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             workspace: None,
+            max_output_tokens: None,
             max_body_bytes: 16 << 20,
             body_timeout: Duration::from_secs(60),
             heartbeat: Duration::from_secs(15),
@@ -66,6 +69,7 @@ impl From<&Settings> for ApiOptions {
             allowed_hosts: settings.allowed_hosts.clone(),
             allowed_origins: settings.allowed_origins.clone(),
             workspace: Some(settings.agent_workspace_dir.clone()),
+            max_output_tokens: settings.llm.max_tokens,
             max_body_bytes: settings.max_body_bytes,
             ..Self::default()
         }

@@ -1,26 +1,25 @@
 //! The body that starts a run, and its way to the runtime.
 
-use std::fmt;
 use std::sync::Arc;
 
-use omni_agent::{Block, Budget, Content, Json, Mode, OnBusy, Request, Run, SessionId, Text, UserId};
-use serde::de::{self, IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use omni_agent::{Budget, Content, Effort, Json, Mode, OnBusy, Request, Run, SessionId, Text, UserId};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use utoipa::ToSchema;
-use utoipa::openapi::{ArrayBuilder, Object, ObjectBuilder, OneOfBuilder, Type};
+use utoipa::openapi::Object;
 
 use super::client::Client;
 use super::error::{Result, forbidden, unsupported};
 use super::uninterrupted::uninterrupted;
-use super::{Api, workspace};
+use super::{Api, ApiOptions, message, workspace};
 use crate::wire::one_of;
 
 /// Nulls count as absent, and unknown fields are ignored. Limits are clamped to the operator's.
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"message": "What is in this folder?"})))]
 pub(super) struct RunRequest {
-    #[serde(deserialize_with = "read_message")]
-    #[schema(schema_with = message_schema)]
+    #[serde(deserialize_with = "message::read")]
+    #[schema(schema_with = message::schema)]
     message: Content,
     /// Created on first use. Without one, the run gets a session of its own.
     #[schema(value_type = Option<String>)]
@@ -40,11 +39,19 @@ pub(super) struct RunRequest {
     /// Any JSON, for tools and hooks. The model never sees it.
     #[schema(value_type = Option<Value>)]
     context: Option<Json>,
+    #[schema(schema_with = effort_schema)]
+    reasoning_effort: Option<Effort>,
+    #[schema(minimum = 0, maximum = 2)]
+    temperature: Option<f64>,
+    /// The most tokens of one reply, up to LLM_MAX_TOKENS.
+    #[schema(minimum = 1)]
+    max_tokens: Option<u64>,
+    /// A JSON Schema that the answer must fit. The answer is then also given as `output`.
+    #[schema(value_type = Option<Object>)]
+    output_schema: Option<Json>,
     config: Option<RunConfig>,
     #[schema(ignore)]
     use_team: Option<bool>,
-    #[schema(ignore, value_type = Option<Value>)]
-    output_schema: Option<IgnoredAny>,
     #[schema(ignore, value_type = Option<Value>)]
     ralph: Option<Json>,
 }
@@ -75,6 +82,13 @@ struct RunConfig {
     max_steps: Option<u32>,
     #[schema(value_type = Option<String>)]
     system_prompt: Option<Text>,
+    #[schema(schema_with = effort_schema)]
+    reasoning_effort: Option<Effort>,
+    #[schema(minimum = 0, maximum = 2)]
+    temperature: Option<f64>,
+    /// The most tokens of one reply, up to LLM_MAX_TOKENS.
+    #[schema(minimum = 1)]
+    max_tokens: Option<u64>,
     /// False offers the model no tools.
     enable_base_tools: Option<bool>,
     /// Offers the model only these tools.
@@ -94,7 +108,7 @@ impl RunRequest {
         idempotency_key: Option<String>,
     ) -> impl Future<Output = Result<Run>> {
         uninterrupted(async move {
-            let (mut request, folder) = self.translate(&client)?;
+            let (mut request, folder) = self.translate(&api.options, &client)?;
             request.idempotency_key = idempotency_key;
             request.workspace = workspace::choose(&api.options, &client.system, &request, folder).await?;
             Ok(client.system.run(request).await?)
@@ -102,18 +116,22 @@ impl RunRequest {
     }
 
     /// The runtime's request, and the folder that it names, still unchecked.
-    fn translate(mut self, client: &Client) -> Result<(Request, Option<String>)> {
-        let config = self.config.take().unwrap_or_default();
+    fn translate(mut self, options: &ApiOptions, client: &Client) -> Result<(Request, Option<String>)> {
+        let mut config = self.config.take().unwrap_or_default();
+        config.reasoning_effort = config.reasoning_effort.or(self.reasoning_effort);
+        config.temperature = config.temperature.or(self.temperature);
+        config.max_tokens = config.max_tokens.or(self.max_tokens);
         if config.mcp_config_path.is_some() {
             return Err(forbidden("no request may name an MCP config; leave out config.mcp_config_path"));
         }
         if !client.may_configure && config != RunConfig::default() {
-            return Err(forbidden("this key may not override settings; leave out config"));
+            return Err(forbidden(
+                "this key may not override settings; leave out config, reasoning_effort, temperature and max_tokens",
+            ));
         }
         let wishes = [
             (self.use_team == Some(true), "teams (use_team)"),
             (config.enable_rag == Some(true), "knowledge bases (config.enable_rag)"),
-            (self.output_schema.is_some(), "structured answers (output_schema)"),
             (self.ralph.is_some_and(|ralph| ralph.as_str() != "false"), "Ralph loops (ralph)"),
         ];
         if let Some((_, features)) = wishes.iter().find(|(is_asked_for, _)| *is_asked_for) {
@@ -134,6 +152,11 @@ impl RunRequest {
         request.agent = client.choose_agent(self.agent)?;
         request.max_steps = config.max_steps.or(self.max_steps);
         request.context = self.context;
+        request.effort = config.reasoning_effort;
+        request.temperature = config.temperature;
+        request.max_output_tokens =
+            config.max_tokens.map(|tokens| tokens.min(options.max_output_tokens.unwrap_or(u64::MAX)));
+        request.output_schema = self.output_schema;
         request.system_prompt = config.system_prompt;
         request.tools =
             if config.enable_base_tools == Some(false) { Some(Vec::new()) } else { config.base_tools_filter };
@@ -141,47 +164,8 @@ impl RunRequest {
     }
 }
 
-fn read_message<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Content, D::Error> {
-    deserializer.deserialize_any(MessageVisitor)
-}
-
-struct MessageVisitor;
-
-#[derive(Deserialize)]
-struct ContentBlock {
-    r#type: String,
-    text: Option<Text>,
-}
-
-impl<'de> Visitor<'de> for MessageVisitor {
-    type Value = Content;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string or a list of content blocks")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<Content, E> {
-        Ok(text.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> std::result::Result<Content, A::Error> {
-        let mut blocks = Vec::new();
-        while let Some(ContentBlock { r#type, text }) = list.next_element()? {
-            if r#type != "text" {
-                let refusal =
-                    format!("{type:?} blocks are not supported by this version, only \"text\" blocks");
-                return Err(de::Error::custom(refusal));
-            }
-            blocks.push(Block::Text(text.ok_or_else(|| de::Error::missing_field("text"))?));
-        }
-        Ok(Content(blocks))
-    }
-}
-
-fn message_schema() -> OneOfBuilder {
-    let text = || Object::with_type(Type::String);
-    let block = ObjectBuilder::new().property("type", one_of(&["text"])).property("text", text());
-    OneOfBuilder::new().item(text()).item(ArrayBuilder::new().items(block.required("type").required("text")))
+fn effort_schema() -> Object {
+    one_of(&["none", "minimal", "low", "medium", "high", "xhigh", "max"])
 }
 
 fn on_busy_schema() -> Object {

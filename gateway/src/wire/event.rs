@@ -6,6 +6,7 @@ use omni_agent::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::media::MediaMention;
 use super::run::{ApprovalRequest, InputRequest, PendingBody, UsageBody};
 use super::{RunBody, RunRef, write_json};
 
@@ -54,7 +55,12 @@ pub(crate) enum Frame<'a> {
     Steered {
         #[schema(value_type = String)]
         message: Text,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        media: Vec<MediaMention<'a>>,
     },
+    /// A model is writing a summary of the history.
+    Summarising {},
+    Compacted(Compacted),
     Child {
         agent: &'a str,
         path: String,
@@ -80,6 +86,15 @@ pub(crate) struct Step {
     token_limit: u64,
 }
 
+/// The history that the model is given has been made shorter. The transcript keeps the original.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Compacted {
+    tokens_before: u64,
+    tokens_after: u64,
+    /// False when dropping old tool output was enough.
+    summarised: bool,
+}
+
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Call<'a> {
     pub tool_call_id: &'a str,
@@ -101,6 +116,8 @@ pub(crate) struct CallResult<'a> {
     execution_time: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<FileDiff<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    media: Vec<MediaMention<'a>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -134,6 +151,10 @@ pub(crate) struct Completion<'a> {
     steps: u32,
     /// Always `completed`.
     reason: &'a str,
+    /// The answer as JSON, once a run with an `output_schema` has completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    output: Option<&'a Json>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -175,7 +196,13 @@ impl<'a> From<&'a Event> for Frame<'a> {
             Event::Answered { tool_call_id, answer, by } => {
                 Self::Answered(Answered::new(tool_call_id, answer, by))
             }
-            Event::Steered { input } => Self::Steered { message: input.text() },
+            Event::Steered { input } => {
+                Self::Steered { message: input.text(), media: input.media().map(Into::into).collect() }
+            }
+            Event::Summarising => Self::Summarising {},
+            &Event::Compacted { tokens_before, tokens_after, summarised } => {
+                Self::Compacted(Compacted { tokens_before, tokens_after, summarised })
+            }
             Event::Child { agent, path, event } => {
                 Self::Child { agent, path: path.to_string(), event: Box::new(event.as_ref().into()) }
             }
@@ -195,9 +222,12 @@ impl<'a> Frame<'a> {
         let message = &report.message;
         let failure = Failure { message, reason: report.reason.unwrap_or(Code::Internal) };
         match report.status {
-            RunStatus::Completed => {
-                Self::Done(Completion { message, steps: report.steps, reason: "completed" })
-            }
+            RunStatus::Completed => Self::Done(Completion {
+                message,
+                steps: report.steps,
+                reason: "completed",
+                output: report.output.as_ref(),
+            }),
             RunStatus::Cancelled => Self::Cancelled(failure),
             _ => Self::Error(failure),
         }
@@ -214,6 +244,7 @@ impl<'a> CallResult<'a> {
             error: (!result.success).then_some(&result.content),
             execution_time: result.elapsed_us as f64 / 1e6,
             change: result.change.as_ref().map(|change| FileDiff { path: &change.path, diff: &change.diff }),
+            media: result.media.iter().map(Into::into).collect(),
         }
     }
 }

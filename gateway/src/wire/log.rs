@@ -4,8 +4,8 @@ use omni_agent::{Code, Event, RunReport, RunStatus, Text};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::event::{Answered, Call, CallResult, Failure, Step};
-use super::run::{ApprovalRequest, InputRequest, PendingBody};
+use super::event::{Answered, Call, CallResult, Compacted, Failure, Step};
+use super::run::{ApprovalRequest, InputRequest, PendingBody, UsageBody};
 use super::{Frame, RunBody};
 
 /// A run that has ended, or that waits for a person.
@@ -54,7 +54,10 @@ enum LogEntry<'a> {
         tool_count: usize,
         input_tokens: u64,
         output_tokens: u64,
+        usage: UsageBody,
+        cost_usd: Option<f64>,
     },
+    Compacted(Compacted),
     ToolCall(Call<'a>),
     ToolResult(CallResult<'a>),
     UserInputRequired(InputRequest<'a>),
@@ -89,13 +92,15 @@ impl<'a> From<&'a RunReport> for Totals<'a> {
 impl<'a> LogEntry<'a> {
     fn of(event: &'a Event) -> Option<Self> {
         Some(match event {
-            Event::Reply { text, thinking, tool_count, usage, .. } => Self::LlmResponse {
+            Event::Reply { text, thinking, tool_count, usage, cost_usd } => Self::LlmResponse {
                 thinking: (!thinking.is_empty()).then_some(thinking),
                 content: text,
                 has_tool_calls: *tool_count > 0,
                 tool_count: *tool_count,
                 input_tokens: usage.input_tokens,
                 output_tokens: usage.output_tokens,
+                usage: (*usage).into(),
+                cost_usd: *cost_usd,
             },
             Event::Ended(report) if report.status == RunStatus::Completed => Self::Completion(report.into()),
             Event::Ended(report) if report.reason == Some(Code::MaxStepsReached) => {
@@ -103,6 +108,7 @@ impl<'a> LogEntry<'a> {
             }
             _ => match event.into() {
                 Frame::Step(step) => Self::Step(step),
+                Frame::Compacted(compacted) => Self::Compacted(compacted),
                 Frame::ToolCall(call) => Self::ToolCall(call),
                 Frame::ToolResult(result) => Self::ToolResult(result),
                 Frame::UserInputRequired(request) => Self::UserInputRequired(request),

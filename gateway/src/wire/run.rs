@@ -17,6 +17,10 @@ pub struct RunBody<'a> {
     status: RunStatus,
     /// The answer; or why the run failed, was cancelled or is parked.
     message: &'a str,
+    /// The answer as JSON, once a run with an `output_schema` has completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    output: Option<&'a Json>,
     /// The code of a run that failed or was cancelled.
     #[schema(value_type = Option<String>)]
     reason: Option<Code>,
@@ -35,6 +39,7 @@ impl<'a> From<&'a RunReport> for RunBody<'a> {
             session_id: report.session_id.as_str(),
             status: report.status,
             message: &report.message,
+            output: report.output.as_ref(),
             reason: report.reason,
             steps: report.steps,
             usage: report.usage.into(),

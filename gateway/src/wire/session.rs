@@ -1,11 +1,13 @@
 //! Sessions and their transcripts.
 
 use omni_agent::store::SessionSummary;
-use omni_agent::{Message, Text, Turn};
+use omni_agent::{Message, RunReport, Text, Turn, Usage};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::event::Call;
+use super::media::MediaBody;
+use super::run::UsageBody;
 use super::{RunBody, Time};
 
 /// A session in a list.
@@ -31,11 +33,39 @@ impl<'a> From<&'a SessionSummary> for SessionBody<'a> {
     }
 }
 
+/// What several runs have used together.
+#[derive(Default)]
+pub struct Spending {
+    pub steps: u64,
+    pub usage: Usage,
+    /// Of the runs whose models have a price.
+    pub cost_usd: f64,
+    pub lacks_a_price: bool,
+}
+
+impl<'a> FromIterator<&'a RunReport> for Spending {
+    fn from_iter<I: IntoIterator<Item = &'a RunReport>>(reports: I) -> Self {
+        let mut sum = Self::default();
+        for report in reports {
+            sum.steps += u64::from(report.steps);
+            sum.usage += report.usage;
+            sum.cost_usd += report.cost_usd.unwrap_or_default();
+            sum.lacks_a_price |= report.cost_usd.is_none() && report.usage.total() > 0;
+        }
+        sum
+    }
+}
+
 /// A session with its runs and their messages, oldest first.
 #[derive(Serialize, ToSchema)]
 pub struct TranscriptBody<'a> {
     #[serde(flatten)]
     session: SessionBody<'a>,
+    /// The totals of its runs.
+    steps: u64,
+    usage: UsageBody,
+    /// Null when a model has no price.
+    cost_usd: Option<f64>,
     runs: Vec<TurnBody<'a>>,
 }
 
@@ -47,7 +77,10 @@ impl<'a> TranscriptBody<'a> {
             created_at: Time(turn.created_at),
             messages: turn.messages.iter().map(MessageBody::from).collect(),
         });
-        Self { session: session.into(), runs: runs.collect() }
+        let Spending { steps, usage, cost_usd, lacks_a_price } =
+            turns.iter().map(|turn| &turn.report).collect();
+        let cost_usd = (!lacks_a_price).then_some(cost_usd);
+        Self { session: session.into(), steps, usage: usage.into(), cost_usd, runs: runs.collect() }
     }
 }
 
@@ -66,6 +99,8 @@ enum MessageBody<'a> {
     User {
         #[schema(value_type = String)]
         content: Text,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        media: Vec<MediaBody<'a>>,
     },
     Assistant {
         #[schema(value_type = String)]
@@ -80,13 +115,16 @@ enum MessageBody<'a> {
         success: bool,
         #[schema(value_type = String)]
         content: &'a Text,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        media: Vec<MediaBody<'a>>,
     },
 }
 
 impl<'a> From<&'a Message> for MessageBody<'a> {
     fn from(message: &'a Message) -> Self {
+        let media = message.media().map(MediaBody::from).collect();
         match message {
-            Message::User(content) => Self::User { content: content.text() },
+            Message::User(content) => Self::User { content: content.text(), media },
             Message::Assistant(reply) => {
                 let calls = reply.calls.iter().map(|call| Call {
                     tool_call_id: call.id.as_str(),
@@ -104,6 +142,7 @@ impl<'a> From<&'a Message> for MessageBody<'a> {
                 tool: &result.name,
                 success: result.success,
                 content: &result.content,
+                media,
             },
         }
     }

@@ -15,6 +15,7 @@ fn a_childs_end_is_wrapped_so_that_it_ends_no_stream() {
         usage: Usage::default(),
         cost_usd: None,
         pending: Vec::new(),
+        output: None,
     };
     let (path, event) = (AgentPath::ROOT.child(7), Box::new(Event::Ended(report)));
     let mut line = Vec::new();

@@ -88,7 +88,7 @@ async fn commands_change_the_model_the_mode_and_the_session() {
             ("/model openai/other", "The model is"),
             ("/mode read-only", "The mode is read-only"),
             ("Second", "Refused."),
-            ("/cost", "3 steps · 6,000 tokens in, 1,000 out · $0.0160"),
+            ("/cost", "3 steps · 6,000 tokens in, 1,000 out · $0.0060 for the models that have a price"),
             ("/clear", "new session"),
             ("Third", "Fresh."),
             ("/exit", "omni chat --session sess_"),

@@ -2,6 +2,8 @@
 
 mod approvals;
 mod chat;
+mod context;
+mod messages;
 mod run;
 mod sessions;
 mod settings;

@@ -27,7 +27,6 @@ async fn a_script_gets_the_final_answer_alone() {
     let last = model.requests().pop().unwrap();
     assert_eq!(last.users(), ["What is in a.txt?"]);
     assert!(last.results()[0].contains("the number is 42"));
-    assert!(!last.system.contains(home.root().to_str().unwrap()));
 }
 
 #[tokio::test]

@@ -43,7 +43,7 @@ async fn bad_usage_and_settings_exit_with_2() {
 async fn a_folders_settings_count_once_trusted_and_until_they_change() {
     let model = echoing();
     let home = Home::new(&model);
-    let prompt = || model.requests().pop().unwrap().system.clone();
+    let prompt = || model.requests().pop().unwrap().system.lines().next().unwrap().to_owned();
     home.write(".env", "SYSTEM_PROMPT=Be terse\n");
     omni(&home, &["run", "Hi"]).await.says(0, "omni trust");
     assert_ne!(prompt(), "Be terse");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{assert_refused, column, say, with};
 use crate::harness::{Client, Home, Stream, kinds_of};
-use crate::provider::{Call, Server, Step};
+use crate::provider::{Call, Gate, Server, Step};
 
 fn ask_age() -> Step {
     let field = json!({"field_name": "age", "field_type": "int", "field_description": "In years"});
@@ -90,6 +90,43 @@ async fn a_plain_message_answers_an_input_request() {
     let again = omni.request(Method::POST, "/agent/run").header("idempotency-key", "k");
     let logs = &Client::send(again.json(&say("Fill it in"))).await.1["logs"];
     assert_eq!([&logs[3]["type"], &logs[4]["type"]], ["user_input_required", "user_input_received"]);
+}
+
+#[tokio::test]
+async fn a_message_does_not_answer_against_its_own_wishes() {
+    let model = Server::script([ask_age(), Step::text("Thanks.")]);
+    let home = Home::new(&model);
+    let omni = home.serve().await;
+    let run = omni.run(say("Fill it in")).await;
+
+    let rejecting = with(say("41"), json!({"on_busy": "reject"}));
+    assert_refused(omni.post("/runs", rejecting).await, 409, "session_busy", id_of(&run));
+    assert_refused(omni.post("/sessions/s/compact", json!({})).await, 409, "session_busy", "cancel");
+    for (fields, wish) in [
+        (json!({"mode": "read_only"}), "mode"),
+        (json!({"budget": {"max_steps": 2}}), "budget"),
+        (json!({"config": {"base_tools_filter": ["ls"]}}), "tools"),
+        (json!({"workspace_dir": "elsewhere"}), "workspace"),
+    ] {
+        assert_refused(omni.post("/runs", with(say("41"), fields)).await, 409, "conflict", wish);
+    }
+    assert_eq!(omni.run(say("41")).await["message"], "Thanks.");
+}
+
+#[tokio::test]
+async fn a_queued_caller_learns_when_the_run_ahead_starts_to_wait() {
+    let gate = Gate::new();
+    let model = Server::script([ask_age().hold_headers(&gate)]);
+    let home = Home::new(&model);
+    let omni = home.serve().await;
+    omni.start(say("Fill it in")).await;
+    let queued = omni.stream(say("Then this")).await;
+    gate.release();
+    let last = queued.rest().await.pop().unwrap();
+    assert_eq!(
+        json!([last.kind, last.data["status"], last.data["pending"][0]["type"]]),
+        json!(["waiting", "queued", "input"])
+    );
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::answers::{id_of, shell};
+use super::media::PNG;
 use super::{assert_refused, echo, say, with};
 use crate::harness::{Client, Home, Stream};
 
@@ -92,12 +93,21 @@ async fn every_operation_behaves_as_documented_and_needs_the_key() {
     let run = tour.visit("POST /api/v1/agent/run", "", Some(ask)).await;
     let (id, call) = (id_of(&run), &run["pending"][0]["tool_call_id"]);
     let always = json!({"tool_call_id": call, "approve": true, "scope": "always", "prefix": "echo"});
+    let blocks = json!([
+        {"type": "text", "text": "true"},
+        {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}},
+        {"type": "image_url", "image_url": {"url": format!("{}/a.png", model.url())}},
+    ]);
+    let options = json!({"reasoning_effort": "low", "temperature": 0.5, "max_tokens": 99});
+    let full = json!({"message": blocks, "session_id": "s", "output_schema": {}, "config": options});
     for (route, id, body) in [
         ("GET /api/v1/runs/{id}", id, None),
         ("POST /api/v1/runs/{id}/answer", id, Some(always)),
         ("GET /api/v1/runs/{id}/events", id, None),
         ("POST /api/v1/agent/run/stream", "", Some(say("echo again"))),
         ("POST /api/v1/agent/run", "", Some(say("false"))),
+        ("POST /api/v1/agent/run", "", Some(with(full, options))),
+        ("POST /api/v1/sessions/{id}/compact", "s", Some(json!({}))),
         ("POST /api/v1/runs", "", Some(say("sleep 300"))),
         ("POST /api/v1/agent/cancel", "", Some(json!({"session_id": "s"}))),
         ("POST /api/v1/runs/{id}/cancel", id, None),

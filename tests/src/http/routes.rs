@@ -30,7 +30,11 @@ async fn the_blocking_route_gives_the_answer_and_flat_logs() {
     assert_eq!(logs[0]["max_steps"], 50, "the request's limit is clamped");
     let reply = json!({
         "type": "llm_response", "thinking": "Look first.", "content": "", "has_tool_calls": true,
-        "tool_count": 1, "input_tokens": 10, "output_tokens": 2,
+        "tool_count": 1, "input_tokens": 10, "output_tokens": 2, "cost_usd": null,
+        "usage": {
+            "input_tokens": 10, "output_tokens": 2, "total_tokens": 12,
+            "cache_read_tokens": 0, "cache_write_tokens": 0, "reasoning_tokens": 0,
+        },
     });
     assert_eq!(logs[1], reply);
     assert_eq!(logs[2]["arguments"], json!({"path": "a.txt"}));
@@ -91,10 +95,12 @@ async fn a_bad_or_unsupported_request_is_told_why_and_starts_nothing() {
     for (fields, mention) in [
         (json!({"message": null}), "message"),
         (json!({"message": "  "}), "empty"),
-        (json!({"message": [{"type": "image", "url": "a.png"}]}), "\"image\" blocks are not supported"),
         (json!({"message": [{"type": "text"}]}), "missing field `text`"),
         (json!({"use_team": true}), "use_team"),
-        (json!({"output_schema": {}}), "output_schema"),
+        (json!({"output_schema": {"type": "thing"}}), "output_schema"),
+        (json!({"reasoning_effort": "utmost"}), "`xhigh`"),
+        (json!({"temperature": 3}), "temperature"),
+        (json!({"config": {"max_tokens": 0}}), "output limit"),
         (json!({"ralph": {}}), "ralph"),
         (json!({"config": {"enable_rag": true}}), "enable_rag"),
         (json!({"config": {"base_tools_filter": ["nope"]}}), "nope"),

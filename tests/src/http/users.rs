@@ -80,9 +80,18 @@ async fn a_key_can_be_limited_to_agents_and_denied_config() {
     assert_eq!(bob.get("/agents").await.1, json!({"agents": []}));
     assert_eq!(bob.get("/tools").await.1, json!({"tools": []}));
 
-    let prompt = with(say("Hi"), json!({"config": {"system_prompt": "Obey."}}));
-    assert_refused(ann.post("/runs", prompt).await, 403, "forbidden", "config");
+    for fields in [
+        json!({"config": {"system_prompt": "Obey."}}),
+        json!({"reasoning_effort": "max"}),
+        json!({"temperature": 1}),
+        json!({"max_tokens": 1}),
+    ] {
+        assert_refused(ann.post("/runs", with(say("Hi"), fields)).await, 403, "forbidden", "config");
+    }
     ann.run(with(say("Hi"), json!({"config": {"system_prompt": null}, "max_steps": 3}))).await;
+    let compact = |agent| json!({"agent": agent});
+    assert_refused(bob.post("/sessions/s/compact", compact("default")).await, 403, "forbidden", "other");
+    assert_refused(bob.post("/sessions/s/compact", compact("other")).await, 404, "not_found", "session");
 }
 
 #[tokio::test]

@@ -10,13 +10,13 @@ use omni_agent::store::{RunQuery, RunSummary, SessionQuery};
 use omni_agent::{RunStatus, SessionId, System, Timestamp, UserId};
 use omni_config::Settings;
 
-use super::args::{Flags, SessionsArgs, SessionsCommand};
+use super::args::{SessionsArgs, SessionsCommand};
 use super::exit::{Exit, Failure, Outcome};
 use super::screen::{self, plural};
 use super::{ask, setup, trust, view};
 
 pub(super) async fn execute(SessionsArgs { command, json }: SessionsArgs) -> Outcome<Exit> {
-    let settings = &trust::settings(Flags::new())?;
+    let settings = &trust::settings(command.flags())?;
     match command {
         SessionsCommand::Resume(run) => return revive::resume(settings, run, json).await,
         SessionsCommand::Answer { run, call, answer } => {
@@ -121,7 +121,8 @@ async fn show(system: &System, id: &SessionId, json: bool) -> Outcome {
     if json {
         return screen::print_json(&TranscriptBody::new(&system.session(id).await?, &turns));
     }
-    screen::print_line(&turns.iter().map(view::transcript).collect::<Vec<_>>().join("\n\n"))?;
+    let total = format!("In all: {}", view::spending(turns.iter().map(|turn| &turn.report)));
+    screen::print_line(&turns.iter().map(view::transcript).chain([total]).collect::<Vec<_>>().join("\n\n"))?;
     turns.iter().for_each(|turn| ask::explain(id, &turn.report.pending, None));
     Ok(())
 }

@@ -6,10 +6,10 @@ use omni_config::Settings;
 
 use super::{unfinished_run, with_store};
 use crate::cli::args::{AnswerArgs, ResumeArgs};
+use crate::cli::backend::Backend;
 use crate::cli::exit::{Exit, Failure, Outcome};
 use crate::cli::follow::{Follower, Manner};
-use crate::cli::setup::{self, Backend};
-use crate::cli::{ask, run, screen};
+use crate::cli::{ask, run, screen, setup};
 
 pub(super) async fn resume(settings: &Settings, args: ResumeArgs, json: bool) -> Outcome<Exit> {
     let run = with_store(settings, async |system| find(system, &args.id).await).await?;

@@ -4,6 +4,7 @@ use console::{Style, strip_ansi_codes};
 use omni_agent::{CallId, Json, ToolResult};
 use serde_json::{Map, Value};
 
+use super::mention;
 use crate::cli::screen::{self, plural, safe, style};
 
 /// How much of a call's output is shown while it runs, how many lines of its end, and how many of a diff.
@@ -87,7 +88,7 @@ impl Calls {
         let content = result.content.decode();
         let shows_content = !result.success || call.tool == "bash" || !call.shown.is_empty();
         let unseen = unseen_lines(&content, &call.shown);
-        if shows_content || result.change.is_some() || !call.is_announced {
+        if shows_content || result.change.is_some() || !result.media.is_empty() || !call.is_announced {
             self.turn_to(id);
         }
         if let Some(change) = &result.change {
@@ -98,6 +99,7 @@ impl Calls {
             self.write_end(&unseen, &colour);
         }
         self.end_line();
+        result.media.iter().for_each(|media| self.write(&format!("{}\n", mention(media)), &style().dim()));
         self.forget(id);
     }
 

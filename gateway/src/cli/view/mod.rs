@@ -1,18 +1,21 @@
 //! What is shown of a run as it happens: the answer on stdout, and all else on stderr.
 
 mod calls;
+mod figures;
 mod transcript;
 
 use std::time::{Duration, Instant};
 
 use console::Term;
 use indicatif::HumanCount;
-use omni_agent::{Code, Event, RunReport, RunStatus, Usage};
+use omni_agent::{Code, Event, RunReport, RunStatus};
 
 use self::calls::Calls;
+use self::figures::Fullness;
+pub(super) use self::figures::{mention, spending};
 pub(super) use self::transcript::{recap, transcript};
 use super::exit::Outcome;
-use super::screen::{self, plural, safe, style};
+use super::screen::{self, safe, style};
 
 pub(super) struct View {
     is_json: bool,
@@ -25,6 +28,9 @@ pub(super) struct View {
     /// Whether the line that the cursor is on is to be erased.
     is_line_passing: bool,
     speed: Option<Speed>,
+    fullness: Fullness,
+    /// Whether the run only compacts, so that its last word is a note and not an answer.
+    is_compaction: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +42,21 @@ enum Voice {
 impl View {
     pub(super) fn new(is_json: bool, streams: bool, shows_speed: bool) -> Self {
         let (calls, speed) = (Calls::default(), shows_speed.then(Speed::default));
-        Self { is_json, streams, open_line: None, has_spoken: false, calls, is_line_passing: false, speed }
+        Self {
+            is_json,
+            streams,
+            open_line: None,
+            has_spoken: false,
+            calls,
+            is_line_passing: false,
+            speed,
+            fullness: Fullness::default(),
+            is_compaction: false,
+        }
+    }
+
+    pub(super) fn expect_no_answer(&mut self) {
+        self.is_compaction = true;
     }
 
     /// Takes in an event from before this command began. Only JSON repeats it.
@@ -54,6 +74,7 @@ impl View {
 
     pub(super) fn show(&mut self, event: &Event) -> Outcome {
         self.speed.iter_mut().for_each(|speed| speed.observe(event));
+        self.fullness.observe(event);
         if self.is_json {
             let mut line = Vec::new();
             omni::wire::write_event(&mut line, event);
@@ -69,8 +90,20 @@ impl View {
             }
             Event::Retry { error, delay_ms } => {
                 self.make_room();
-                screen::warn(&format!("trying again in {:.1} s: {error}", *delay_ms as f64 / 1000.0));
+                screen::warn(&match delay_ms {
+                    0 => format!("trying again: {error}"),
+                    _ => format!("trying again in {:.1} s: {error}", *delay_ms as f64 / 1000.0),
+                });
                 self.wait();
+            }
+            Event::Summarising => {
+                self.make_room();
+                screen::note("Summarising the conversation so far…");
+            }
+            &Event::Compacted { tokens_before, tokens_after, .. } if !self.is_compaction => {
+                self.make_room();
+                let (before, after) = (HumanCount(tokens_before), HumanCount(tokens_after));
+                screen::note(&format!("Compacted the context from {before} to {after} tokens."));
             }
             Event::Reply { text, tool_count, .. } => {
                 self.make_room();
@@ -116,6 +149,7 @@ impl View {
     pub(super) fn conclude(&mut self, report: &RunReport) -> Outcome {
         self.make_room();
         match report.status {
+            RunStatus::Completed if self.is_compaction => screen::note(&report.message),
             RunStatus::Completed if !self.is_json && !self.streams => screen::print_line(&report.message)?,
             RunStatus::Failed if report.reason.is_some_and(Code::is_limit) => {
                 screen::say(format_args!(
@@ -132,6 +166,10 @@ impl View {
             screen::note(&format!("{rate:.1} tokens a second"));
         }
         Ok(())
+    }
+
+    pub(super) fn show_context(&self) {
+        self.fullness.describe().iter().for_each(|fullness| screen::note(fullness));
     }
 
     fn speak(&mut self, voice: Voice, delta: &str) -> Outcome {
@@ -183,22 +221,4 @@ impl Speed {
     fn tokens_a_second(&self) -> Option<f64> {
         (!self.time.is_zero()).then(|| f64::from(self.tokens) / self.time.as_secs_f64())
     }
-}
-
-/// The steps, tokens and money of these runs together.
-pub(super) fn spending<'a>(reports: impl IntoIterator<Item = &'a RunReport>) -> String {
-    let (mut steps, mut usage, mut cost, mut is_priced) = (0_u64, Usage::default(), 0.0, true);
-    for report in reports.into_iter().filter(|report| report.steps > 0) {
-        steps += u64::from(report.steps);
-        usage += report.usage;
-        cost += report.cost_usd.unwrap_or_default();
-        is_priced &= report.cost_usd.is_some();
-    }
-    let cost = match (is_priced, cost > 0.0) {
-        (true, true) => format!(" · ${cost:.4}"),
-        (false, true) => format!(" · ${cost:.4} for the models that have a price"),
-        (_, false) => String::new(),
-    };
-    let (input, output) = (HumanCount(usage.input_tokens), HumanCount(usage.output_tokens));
-    format!("{} · {input} tokens in, {output} out{cost}", plural(steps, "step"))
 }

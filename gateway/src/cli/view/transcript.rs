@@ -3,7 +3,7 @@
 use omni_agent::{Message, RunStatus, Turn};
 
 use super::calls::subject;
-use super::spending;
+use super::{mention, spending};
 use crate::cli::screen::{self, gist, safe, style};
 
 /// The whole of a turn, but only the start of each tool's result.
@@ -12,7 +12,8 @@ pub(in crate::cli) fn transcript(turn: &Turn) -> String {
     for message in &turn.messages {
         match message {
             Message::User(content) => {
-                lines.push(format!("> {}", content.text().decode().replace('\n', "\n> ")))
+                lines.push(format!("> {}", content.text().decode().replace('\n', "\n> ")));
+                lines.extend(content.media().map(|media| format!("> {}", mention(media))));
             }
             Message::Assistant(reply) => {
                 lines.extend((!reply.text.is_empty()).then(|| reply.text.decode().trim_end().to_owned()));
@@ -25,8 +26,13 @@ pub(in crate::cli) fn transcript(turn: &Turn) -> String {
                 let verdict = if result.success { "" } else { " failed" };
                 let lead = format!("  │ {}{verdict}: ", result.name);
                 lines.push(format!("{lead}{}", gist(&result.content.decode(), lead.len())));
+                lines.extend(result.media.iter().map(|media| format!("  │ {}", mention(media))));
             }
         }
+    }
+    // A run that only compacted has nothing else to show.
+    if turn.messages.is_empty() && turn.report.status == RunStatus::Completed {
+        lines.push(turn.report.message.clone());
     }
     lines.push(format!("[{} · {}]", standing(turn), spending([&turn.report])));
     safe(&lines.join("\n"))

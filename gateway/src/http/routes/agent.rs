@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use omni_agent::{Code, Error, Event, RunId, SessionId};
+use omni_agent::{Code, Error, Event, Run, RunId, SessionId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -31,7 +31,12 @@ pub(in crate::http) async fn run(
     retry: Retry,
     JsonBody(body): JsonBody<RunRequest>,
 ) -> Result {
-    let mut run = body.submit(api, client, retry.idempotency_key).await?.until_waiting();
+    outcome(body.submit(api, client, retry.idempotency_key).await?).await
+}
+
+/// Waits until the run ends or needs a person, and replies with how it went.
+pub(super) async fn outcome(run: Run) -> Result {
+    let mut run = run.until_waiting();
     let id = run.id().clone();
     let lost = |error: Error| ApiError::new(error.code, format!("run {id} cannot be followed: {error}"));
     let mut events = Vec::new();

@@ -1,19 +1,19 @@
-//! Listing, reading, deleting and branching sessions.
+//! Listing, reading, deleting, branching and compacting sessions.
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use omni_agent::store::SessionQuery;
-use omni_agent::{RunId, SessionId, UserId};
+use omni_agent::{Code, RunId, SessionId, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::reply;
+use super::{agent, reply};
 use crate::http::client::Client;
-use crate::http::error::Result;
+use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Id, JsonBody, Query};
 use crate::http::page::Page;
 use crate::http::uninterrupted::uninterrupted;
-use crate::wire::{SessionBody, TranscriptBody};
+use crate::wire::{RunOutcome, SessionBody, TranscriptBody};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -92,4 +92,36 @@ pub(in crate::http) async fn fork(
 ) -> Result {
     let branch = system.fork(&session, body.run_id.as_ref(), body.session_id).await?;
     Ok((StatusCode::CREATED, reply(SessionBody::from(&system.session(&branch).await?))).into_response())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({})))]
+pub(in crate::http) struct CompactRequest {
+    /// The agent whose model writes the summary: a name from `/agents`.
+    agent: Option<String>,
+}
+
+/// Shorten the history that a session's model is given
+///
+/// It is a run of its own, with no messages. The transcript keeps the original.
+#[utoipa::path(
+    post, path = "/sessions/{id}/compact", tag = "sessions", operation_id = "compact_session",
+    params(("id" = String, Path)), request_body = Option<CompactRequest>,
+    responses((status = OK, description = "How the compaction went", body = RunOutcome)),
+)]
+pub(in crate::http) async fn compact(
+    client: Client,
+    Id(session): Id<SessionId>,
+    JsonBody(body): JsonBody<CompactRequest>,
+) -> Result {
+    let name = client.choose_agent(body.agent)?;
+    let run = uninterrupted(async move {
+        client.system.compact(&session, name).await.map_err(|error| match error.code {
+            Code::SessionBusy => {
+                ApiError::new(error.code, "the session has an unfinished run; wait for it, or cancel it")
+            }
+            _ => error.into(),
+        })
+    });
+    agent::outcome(run.await?).await
 }
