@@ -34,7 +34,7 @@ settings! {
         pub llm: ModelSettings,
     }
 
-    /// Replaces the built-in system prompt.
+    /// Replaces the role at the start of the system prompt.
     SYSTEM_PROMPT => system_prompt: Option<String> = text("text").optional(), "";
     /// The most model calls that one agent makes in a run.
     AGENT_MAX_STEPS => agent_max_steps: u32 = whole(1..=10_000), "50";

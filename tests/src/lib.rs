@@ -8,10 +8,10 @@ pub mod provider;
 #[cfg(test)]
 mod cli;
 #[cfg(test)]
+mod http;
+#[cfg(test)]
 mod layout;
 #[cfg(test)]
 mod runs;
-#[cfg(test)]
-mod http;
 #[cfg(test)]
 mod wire;

@@ -79,9 +79,12 @@ impl Assignment {
         self.definition.agent.tools.iter().find(|tool| is_offered && tool.spec().name == name)
     }
 
-    /// A byte for each token of the window, so that one result takes a quarter or a third of it at most.
+    /// Small enough that a compaction which keeps the latest result can still cut 70% of the window's tokens.
     fn result_limit(&self) -> usize {
-        usize::try_from(self.rules.model.context_tokens).unwrap_or(usize::MAX).min(MAX_RESULT_BYTES)
+        let window = self.rules.model.context_tokens;
+        usize::try_from((window / 2).max(window.saturating_sub(32_000)))
+            .unwrap_or(usize::MAX)
+            .min(MAX_RESULT_BYTES)
     }
 
     /// Headers may be one provider's secrets, and body fields its dialect, so fallbacks get neither.

@@ -1,13 +1,14 @@
 //! Keeps a conversation inside its model's window: first by dropping old tool output, then by a summary.
 
+mod log;
 mod summary;
 mod tokens;
 
 use std::sync::Arc;
 
-use omni_core::journal::{Compaction, Spend};
+use omni_core::journal::Compaction;
 use omni_core::machine::{Compacting, History, Input, ModelCall, Stage};
-use omni_core::{Code, Message, ModelError, Text, ToolMessage};
+use omni_core::{Code, Message, ModelError, Text, ToolMessage, Usage};
 use omni_tools::cap_output;
 use tokens::Sizes;
 
@@ -27,9 +28,10 @@ pub(super) async fn compact(
 ) -> Input {
     model_call::wait_for_turn(&call).await;
     let job = Job { assignment: &assignment, attempt: &attempt, call: &call, limit: plan.limit };
-    match job.run(plan.stage).await {
+    let mut usage = Usage::default();
+    match job.run(plan.stage, &mut usage).await {
         Ok(compaction) => Input::Compacted(Box::new(compaction)),
-        Err(error) => model_call::failure(error, Spend::default()),
+        Err(error) => model_call::failure(error, usage, assignment.rules.model(call.model).price),
     }
 }
 
@@ -41,7 +43,7 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    async fn run(&self, stage: Stage) -> Result<Compaction, ModelError> {
+    async fn run(&self, stage: Stage, usage: &mut Usage) -> Result<Compaction, ModelError> {
         let prefix = self.assignment.prefix(self.attempt, &self.call.prefix).await?;
         let sizes = Sizes::measure(prefix, self.call.history.clone()).await;
         let before = sizes.total();
@@ -51,7 +53,7 @@ impl Job<'_> {
             }
             Stage::TrimAbove(_) => self.trim(sizes, self.limit / 2).await,
             Stage::TrimHard => self.trim(sizes, self.target(before)).await,
-            Stage::Summarise(before) => summary::summarise(self, sizes, before).await,
+            Stage::Summarise(before) => summary::summarise(self, sizes, before, usage).await,
         }
     }
 

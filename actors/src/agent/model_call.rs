@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use omni_core::journal::{Replied, Spend};
+use omni_core::journal::{Replied, Waste};
 use omni_core::machine::{Input, ModelCall, estimate_tokens, tidy_reply};
-use omni_core::{Code, Deltas, Finish, Media, ModelError, ModelRequest, Reply, Usage};
+use omni_core::{Code, Deltas, Finish, Media, Message, ModelError, ModelRequest, Price, Reply, Usage};
 
 use super::{Assignment, gate, output};
 use crate::hooks::Refusal;
@@ -26,7 +26,7 @@ pub(super) async fn perform(
             0 => Usage::default(),
             bytes => Usage { input_tokens, output_tokens: estimate_tokens(bytes), ..Usage::default() },
         };
-        failure(error, Spend { tokens: usage.total(), cost_usd: price.map_or(0.0, |price| price.of(&usage)) })
+        failure(error, usage, price)
     })
 }
 
@@ -36,7 +36,8 @@ pub(super) async fn wait_for_turn(call: &ModelCall) {
     }
 }
 
-pub(super) fn failure(error: ModelError, wasted: Spend) -> Input {
+pub(super) fn failure(error: ModelError, usage: Usage, price: Option<Price>) -> Input {
+    let wasted = (usage.total() > 0).then(|| Waste { usage, cost_usd: price.map(|price| price.of(&usage)) });
     Input::ModelFailed { error, jitter: fastrand::f64(), wasted }
 }
 
@@ -48,6 +49,16 @@ async fn next_reply(
 ) -> Result<Box<Replied>, ModelError> {
     let model = assignment.definition.agent.model(call.model);
     let mut messages = call.history.messages;
+    // What the user sent for this task is its point, so a fallback that cannot take it does not get the task.
+    let sent =
+        messages.iter().skip(call.history.task_start).filter(|message| matches!(message, Message::User(_)));
+    let refusal = sent
+        .flat_map(Message::media)
+        .filter(|_| !call.without_media)
+        .find_map(|media| model.takes(media).err());
+    if let Some(error) = refusal {
+        return Err(ModelError::permanent(error.code, error.message));
+    }
     let is_taken = |media: &Media| !call.without_media && model.takes(media).is_ok();
     if !messages.iter().flat_map(|message| message.media()).all(is_taken) {
         Arc::make_mut(&mut messages).iter_mut().for_each(|message| message.retain_media(is_taken));

@@ -18,6 +18,7 @@ pub(super) fn compile(schema: &Json) -> Result<Validator> {
     }
     let schema: Value = schema.to().map_err(|error| invalid(&error))?;
     jsonschema::options()
+        .should_validate_formats(true)
         .with_pattern_options(PatternOptions::regex())
         .build(&schema)
         .map_err(|error| invalid(&error))

@@ -42,8 +42,18 @@ impl System {
             last = if run.status.is_finished() { run.last_seq } else { Seq::MAX };
         }
         let (entries, name) = (self.entries(session, last).await?, name.unwrap_or_else(new_session_id));
+        let calls = entries.iter().filter_map(|entry| match &entry.record {
+            Record::ToolFinished { call, .. } => Some(call.clone()),
+            _ => None,
+        });
+        let calls: Vec<_> = calls.collect();
         self.create(Book::fork(name.clone(), session.clone(), entries, now(), new_run_id)?, Vec::new())
             .await?;
+        if let (Some(from), Some(to)) = (self.shared().outputs_of(session), self.shared().outputs_of(&name))
+            && let Err(error) = omni_tools::copy_outputs(&from, &to, &calls).await
+        {
+            tracing::warn!(fork = %name, %error, "the saved output of tools could not be copied");
+        }
         Ok(name)
     }
 

@@ -52,6 +52,14 @@ async fn a_request_cannot_raise_the_operators_budget_and_the_model_is_told_what_
 }
 
 #[tokio::test]
+async fn money_is_reserved_at_the_price_of_a_cache_write() {
+    let model = by_round([say("x")]).priced(Price { input: 1.0, cache_write: 1e6, ..Price::default() });
+    let budget = Budget { max_cost_usd: Some(1.0), ..Budget::default() };
+    let report = settle(&system_of(Agent::new(model)).await, message("go").budget(budget)).await;
+    assert_eq!((report.reason, report.steps), (Some(Code::CostBudgetReached), 0));
+}
+
+#[tokio::test]
 async fn the_same_failing_call_trips_the_breaker() {
     let report = settle(&system_of(Agent::new(looping("missing"))).await, "go").await;
     assert_eq!((report.reason, report.steps), (Some(Code::RepeatedFailure), 5));

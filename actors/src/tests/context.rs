@@ -137,6 +137,12 @@ async fn two_hundred_steps_fit_a_small_window_and_each_compaction_cuts_seven_ten
         200
     );
 
+    let fork = system.fork(&session(), None, None).await.unwrap();
+    assert!(system.shared().outputs_of(&fork).unwrap().join(fingerprint(id)).exists());
+    let summary = model.requests().into_iter().find(is_summary).unwrap();
+    assert!(users(&summary)[0].contains("page 0 says"), "the summary is written from the output itself");
+    assert!(users(&steps[200])[1].contains("is the output of page"));
+
     // A restart rebuilds the same history.
     system.shutdown().await.unwrap();
     let agent = Agent::new(model.clone()).tool(pages(2000)).system_prompt("Be thorough. ".repeat(200));
@@ -159,10 +165,19 @@ async fn no_window_size_separates_a_call_from_its_result() {
 
 #[tokio::test]
 async fn a_failed_summary_changes_nothing_and_the_task_goes_on() {
-    let down = Err(ModelError::transient(Code::ModelFailed, "500"));
-    let model = strict(12_000, 12_000, worker(60, 1, down));
+    go_on_without(Err(ModelError::transient(Code::ModelFailed, "500"))).await;
+    go_on_without(Ok(Reply { finish: Finish::Length, ..say("The agent was") })).await;
+    go_on_without(Ok(Reply { finish: Finish::Refusal, ..say("No.") })).await;
+}
+
+async fn go_on_without(summary: Result<Reply, ModelError>) {
+    let is_charged = summary.is_ok();
+    let model = strict(12_000, 12_000, worker(60, 1, summary));
     let system = system_of(Agent::new(model.clone()).tool(pages(2000)).max_steps(99).max_retries(0)).await;
-    assert_eq!(settle(&system, message(TASK)).await.message, "Done.");
+    let report = settle(&system, message(TASK)).await;
+    let charged =
+        model.requests().iter().filter(|request| is_charged || !is_summary(request)).map(tokens).sum::<u64>();
+    assert_eq!((report.message.as_str(), report.usage.input_tokens), ("Done.", charged));
     let last = model.requests().pop().unwrap();
     assert!(model.requests().iter().any(is_summary));
     assert_eq!((users(&last), results(&last).len()), (vec![TASK.into()], 60));
@@ -295,4 +310,54 @@ async fn a_session_keeps_its_prompt_until_it_is_compacted() {
     assert_eq!(prompt_of("another session".into()).await, "Role.\n\n/w v2");
     system.compact(&session(), None).await.unwrap().text().await.unwrap();
     assert_eq!(prompt_of(message("c")).await, "Role.\n\n/w v2");
+}
+
+#[tokio::test]
+async fn what_an_earlier_run_left_unanswered_never_blocks_the_session() {
+    let long = "a long pasted text, ".repeat(1200);
+    let model =
+        strict(8000, 8000, |request| match (users(request).pop().unwrap().as_str(), round(request)) {
+            _ if is_summary(request) => notes(),
+            (said, _) if said.starts_with("fail") => Err(ModelError::permanent(Code::ModelAuth, "bad key")),
+            ("write", 0) => Ok(call("page", json!({"text": "many words ".repeat(4000)}))),
+            ("hold", 0) => Ok(call("act", json!({"hold": true}))),
+            _ => Ok(say("Done.")),
+        });
+    let act = Probe::effect();
+    let system = system_of(Agent::new(model).tool(pages(0)).tool(act.clone())).await;
+    assert_eq!(settle(&system, message(&format!("fail {long}"))).await.reason, Some(Code::ModelAuth));
+    assert_eq!(settle(&system, message(&long)).await.message, "Done.");
+
+    assert_eq!(settle(&system, message("write").max_steps(1)).await.reason, Some(Code::MaxStepsReached));
+    assert_eq!(settle(&system, message("go on")).await.message, "Done.");
+    assert_eq!(settle(&system, message("write")).await.message, "Done.");
+
+    let run = system.run(message("hold")).await.unwrap();
+    act.holding(1).await;
+    system.run(message(&long.repeat(4)).on_busy(OnBusy::Steer)).await.unwrap();
+    act.release();
+    assert_eq!(soon(run.text()).await.unwrap(), "Done.");
+    assert_eq!(settle(&system, message("still there?")).await.message, "Done.");
+}
+
+#[tokio::test]
+async fn one_stray_overflow_does_not_shrink_later_runs() {
+    let (calls, work) = (AtomicUsize::new(0), worker(4, 1, notes()));
+    let model = strict(128_000, 128_000, move |request| match calls.fetch_add(1, SeqCst) {
+        0 => Err(ModelError::permanent(Code::ContextOverflow, "413")),
+        _ => work(request),
+    });
+    let system = system_of(Agent::new(model).tool(pages(12_000))).await;
+    assert_eq!(settle(&system, message("first")).await.reason, Some(Code::ContextOverflow));
+    let events = events(system.run(message(TASK)).await.unwrap()).await;
+    assert_eq!((answer(&events).unwrap().as_str(), compactions(&events)), ("Done.", Vec::new()));
+}
+
+#[tokio::test]
+async fn a_compaction_cuts_seven_tenths_even_with_the_largest_results() {
+    let model = strict(16_000, 16_000, worker(40, 1, notes()));
+    let system =
+        system_of(Agent::new(model).tool(pages(100_000)).system_prompt("Be thorough. ".repeat(300))).await;
+    let told = compactions(&events(system.run(TASK).await.unwrap()).await);
+    assert!(told.len() > 3 && told.iter().all(|(before, after, _)| after * 10 <= before * 3), "{told:?}");
 }

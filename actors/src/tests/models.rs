@@ -108,6 +108,14 @@ async fn attempts_that_break_off_count_against_the_budget() {
     let report =
         settle(&system, message("go").budget(Budget { max_tokens: Some(3000), ..Budget::default() })).await;
     assert_eq!((report.reason, model.requests().len()), (Some(Code::TokenBudgetReached), 1));
+    assert!(report.usage.output_tokens > 3000);
+    let down = failing("a", ModelError::permanent(Code::ModelFailed, "down"));
+    let blind = Arc::new(Breaking(model.clone())) as Arc<dyn Model>;
+    let with_fallback = system_of(Agent::new(down).fallbacks([blind])).await;
+    assert_eq!(
+        settle(&with_fallback, message("look").attach(picture())).await.reason,
+        Some(Code::MediaUnsupported)
+    );
     // This model takes no media, as any that does not say so.
     let refusal = system.run(message("look").attach(picture())).await.err().unwrap();
     assert!(refusal.code == Code::MediaUnsupported && refusal.message.contains("takes no image"));
@@ -152,6 +160,8 @@ async fn a_typed_answer_is_checked_and_repaired_a_bounded_number_of_times() {
     let system = system_of(Agent::new(model.clone())).await;
     let run = system.run(message("A city?").output::<City>()).await.unwrap();
     let id = run.id().clone();
+    let events = events(system.attach(&id, EventId::default()).await.unwrap()).await;
+    assert_eq!(events.iter().filter(|event| matches!(event, Event::Discard { .. })).count(), 2);
     assert_eq!(run.parsed::<City>().await.unwrap(), City { name: "Oslo".into(), people: 7 });
     assert_eq!(
         system.report(&id).await.unwrap().output.unwrap().as_str(),

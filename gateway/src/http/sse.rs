@@ -24,6 +24,9 @@ const FULL_CHUNK_BYTES: usize = 32 * 1024;
 /// than one for each token. The first text of a reply, a question and the end of a run never wait.
 const PACE: Duration = Duration::from_millis(8);
 
+/// How often text that waits looks whether the run has ended meanwhile.
+const GLANCE: Duration = Duration::from_millis(1);
+
 /// What a stream does when the server stops before the run has ended.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum OnShutdown {
@@ -104,7 +107,7 @@ impl Follower {
                 None if due <= Instant::now() => break,
                 // In mid-reply, waking for each token would cost more than it gains.
                 None if self.is_in_reply => {
-                    sleep_until(due).await;
+                    sleep_until(due.min(Instant::now() + GLANCE)).await;
                     continue;
                 }
                 None => match timeout_at(due, self.run.next()).await {

@@ -98,9 +98,9 @@ pub enum Record {
         /// What is different about that attempt.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         remedy: Option<Remedy>,
-        /// An estimate of what it cost, which counts against the budget.
-        #[serde(default, skip_serializing_if = "is_default")]
-        wasted: Spend,
+        /// What it cost all the same, by estimate if the provider did not say.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        wasted: Option<Waste>,
     },
     /// Like `ModelStarted`, but to make the history shorter. It ends in `Compacted` or `ModelFailed`.
     CompactionStarted {
@@ -259,6 +259,13 @@ pub struct IdempotencyKey {
 pub struct Spend {
     pub tokens: u64,
     pub cost_usd: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waste {
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
 }
 
 impl std::ops::Add for Spend {

@@ -11,5 +11,5 @@ mod typed;
 
 #[cfg(feature = "builtin")]
 pub use builtin::{ToolOptions, builtin, workspace_prompt};
-pub use output::cap_output;
+pub use output::{cap_output, copy_outputs};
 pub use typed::{TypedTool, tool};

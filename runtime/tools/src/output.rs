@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use omni_core::{CallContext, fingerprint};
+use omni_core::{CallContext, CallId, fingerprint};
 use tokio::fs::{DirBuilder, File, OpenOptions};
 use tokio::io::AsyncWriteExt;
 
@@ -24,6 +24,21 @@ pub async fn cap_output(content: String, limit: usize, call: &CallContext) -> St
     let head = &content[..content.floor_char_boundary(room / 2)];
     let tail = &content[content.ceil_char_boundary(content.len() - room / 2)..];
     elide(head, (content.len() - head.len() - tail.len()) as u64, tail, &remedy)
+}
+
+/// Copies what is saved of these calls from one session's folder to another's.
+pub async fn copy_outputs(from: &Path, to: &Path, calls: &[CallId]) -> io::Result<()> {
+    if !tokio::fs::try_exists(from).await? {
+        return Ok(());
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(to).await?;
+    for call in calls {
+        match tokio::fs::copy(file_of(from, call.as_str()), file_of(to, call.as_str())).await {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 async fn save(content: &str, call: &CallContext) -> io::Result<()> {

@@ -102,7 +102,7 @@ async fn a_long_file_comes_in_pages_that_fit_the_window() {
     let requests = model.requests();
     let shown = requests[1].results()[0];
     let next = format!("[There is more. Continue with offset={}.]", shown.lines().count());
-    assert!((15_000..=WINDOW as usize).contains(&shown.len()) && shown.ends_with(&next), "{shown}");
+    assert!((7000..=WINDOW as usize / 2).contains(&shown.len()) && shown.ends_with(&next), "{shown}");
 }
 
 #[tokio::test]

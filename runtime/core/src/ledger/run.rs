@@ -28,8 +28,7 @@ pub struct RunState {
     /// Recoveries since the run last got anywhere: from panics, and from the death of its process.
     pub panics: u32,
     pub deaths: u32,
-    /// On attempts that were abandoned.
-    wasted: Spend,
+
     outcome: Option<Result<Text>>,
     accepted: (Seq, Timestamp),
     changed: (Seq, Timestamp),
@@ -44,7 +43,7 @@ impl RunState {
             id: accepted.run.clone(),
             attended: spec.attended,
             spec,
-            wasted: Spend::default(),
+
             status: RunStatus::Queued,
             agents: BTreeMap::new(),
             steps: 0,
@@ -114,7 +113,7 @@ impl RunState {
             Record::Compacted(compaction) if compaction.usage.total() > 0 => {
                 self.charge(compaction.usage, compaction.cost_usd)
             }
-            Record::ModelFailed { wasted, .. } => self.wasted = self.wasted + *wasted,
+            Record::ModelFailed { wasted: Some(wasted), .. } => self.charge(wasted.usage, wasted.cost_usd),
             Record::Delegated { definition, .. } => {
                 self.agents.insert(entry.agent.child(entry.seq), Activity::new(definition));
             }
@@ -147,7 +146,7 @@ impl RunState {
     pub fn committed_spend(&self) -> (u32, Spend) {
         let spent = Spend { tokens: self.usage.total(), cost_usd: self.cost_usd.unwrap_or(0.0) };
         let requests = self.agents.values().filter_map(|agent| agent.request);
-        requests.fold((self.steps, spent + self.wasted), |(steps, sum), request| {
+        requests.fold((self.steps, spent), |(steps, sum), request| {
             (steps.saturating_add(1), sum + request.reserved)
         })
     }

@@ -36,8 +36,7 @@ pub struct AgentMachine {
     history: History,
     /// The hash of the prefix, and its basis.
     briefing: Option<(Arc<str>, String)>,
-    /// A model, and a number of tokens that it has refused.
-    overflowed: Option<(String, u64)>,
+
     /// The size after the last compaction or exact count, which is not worth repeating before some growth.
     compacted_to: u64,
     task: Task,
@@ -59,6 +58,9 @@ struct Task {
     /// The call that failed last, and how many replies in a row have made it with nothing succeeding.
     failing: Option<(ToolCall, u32)>,
     shrinking: Shrinking,
+    /// A model, and a number of tokens that it has refused. The refusal may have had another cause, so it is
+    /// forgotten with the task.
+    overflowed: Option<(String, u64)>,
 }
 
 /// Where the compaction before the next request stands.
@@ -170,7 +172,7 @@ impl AgentMachine {
         }
         match remedy {
             Some(Remedy::Compact { model, tokens }) => {
-                self.overflowed = Some((model.clone(), *tokens));
+                task.overflowed = Some((model.clone(), *tokens));
                 task.shrinking = Shrinking {
                     due: Some(Stage::TrimHard),
                     overflow: Some(error.clone()),

@@ -22,6 +22,8 @@ pub(super) fn reserve(run: &RunState, input_tokens: u64, price: Option<Price>) -
     if let Some(limit) = budget.max_steps.filter(|limit| steps >= *limit) {
         return Err(exhausted(Code::StepBudgetReached, format!("{limit} steps")));
     }
+    // With prompt caching, all of the input may be charged at the price of a cache write.
+    let price = price.map(|price| Price { input: price.input.max(price.cache_write), ..price });
     let cost = |output_tokens| {
         price.map_or(0.0, |p| p.of(&Usage { input_tokens, output_tokens, ..Usage::default() }))
     };

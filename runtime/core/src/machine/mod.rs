@@ -13,7 +13,7 @@ pub use agent::{AgentMachine, AgentRules};
 pub use history::History;
 pub use tidy::tidy_reply;
 
-use crate::journal::{Compaction, Replied, Spend};
+use crate::journal::{Compaction, Replied, Waste};
 use crate::ledger::{Activity, RunState};
 use crate::{
     AgentPath, CallId, Content, Entry, ModelError, Prefix, Record, Result, Text, ToolCall, ToolResult,
@@ -53,7 +53,7 @@ pub enum Input {
     ModelFailed {
         error: ModelError,
         jitter: f64,
-        wasted: Spend,
+        wasted: Option<Waste>,
     },
     Compacted(Box<Compaction>),
     ToolDone {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::event_id::Sent;
 use super::{EventId, Live, Source};
-use crate::journal::Replied;
+use crate::journal::{Fit, Replied};
 use crate::ledger::RunState;
 use crate::{AgentPath, Entry, Event, Record, RunReport, SessionId};
 
@@ -189,7 +189,7 @@ impl Reader {
             &Record::ModelStarted { step, max_steps, tokens, token_limit, .. } if step != agent.step => {
                 vec![Event::Step { step, max_steps, tokens, token_limit }]
             }
-            Record::ModelReplied(replied) => reply_events(replied),
+            Record::ModelReplied(replied) => reply_events(replied, agent.step),
             Record::CompactionStarted { summarise: true, .. } => vec![Event::Summarising],
             Record::Compacted(done) if done.changes_history() && !done.wants_summary => {
                 vec![Event::Compacted {
@@ -235,7 +235,7 @@ impl Reader {
     }
 }
 
-fn reply_events(replied: &Replied) -> Vec<Event> {
+fn reply_events(replied: &Replied, step: u32) -> Vec<Event> {
     let message = &replied.message;
     let mut events = Vec::with_capacity(message.calls.len() + 1);
     if replied.rewritten {
@@ -252,6 +252,7 @@ fn reply_events(replied: &Replied) -> Vec<Event> {
         usage: replied.usage,
         cost_usd: replied.cost_usd,
     });
+    events.extend(matches!(replied.fit, Some(Fit::Invalid(_))).then_some(Event::Discard { step }));
     events.extend(message.calls.iter().map(|call| Event::ToolCall {
         tool_call_id: call.id.clone(),
         tool: call.name.clone(),

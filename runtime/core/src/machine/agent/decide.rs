@@ -1,7 +1,7 @@
 //! What the single agent does next.
 
 use super::{AgentMachine, AgentRules, Shrinking};
-use crate::journal::{Remedy, Spend};
+use crate::journal::{Remedy, Waste};
 use crate::limits::MAX_REPEATED_FAILURES;
 use crate::machine::{Action, Compacting, Effect, History, ModelCall, Stage, View, budget};
 use crate::{Code, Ending, Error, Finish, Message, ModelError, ModelInfo, Record};
@@ -14,7 +14,7 @@ impl AgentMachine {
         &self,
         failure: ModelError,
         jitter: f64,
-        wasted: Spend,
+        wasted: Option<Waste>,
         rules: &AgentRules,
         view: View<'_>,
     ) -> Record {
@@ -85,7 +85,7 @@ impl AgentMachine {
     }
 
     fn compaction_due(&self, tokens: u64, model: &ModelInfo, view: View<'_>) -> Option<Compacting> {
-        let refused = self.overflowed.as_ref().filter(|(name, _)| *name == model.name);
+        let refused = self.task.overflowed.as_ref().filter(|(name, _)| *name == model.name);
         let limit = refused
             .map_or(u64::MAX, |(_, tokens)| SMALLEST_WINDOW.max(tokens / 10 * 9))
             .min(model.context_tokens);
