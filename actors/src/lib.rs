@@ -33,7 +33,7 @@ pub use omni_core::{
     AgentPath, Answer, AssistantMessage, Block, Budget, CallContext, CallId, Caller, Code, Content, Deltas,
     Effort, Error, Event, Field, FieldType, FileChange, Finish, Grant, Json, Media, MediaKind, MediaSource,
     Message, Mode, Model, ModelError, ModelInfo, ModelOptions, ModelRequest, OnBusy, Pending, Prefix, Price,
-    Progress, Question, RawCall, Reply, Result, RunId, RunReport, RunStatus, Scope, SessionId, Text,
+    Progress, Question, RawCall, Reach, Reply, Result, RunId, RunReport, RunStatus, Scope, SessionId, Text,
     Timestamp, Tool, ToolCall, ToolError, ToolMessage, ToolOutput, ToolResult, ToolSpec, ToolTraits, Usage,
     UserId, command_has_prefix, fingerprint,
 };
@@ -54,7 +54,7 @@ pub use {schemars, serde, serde_json, tokio};
 /// Tools that come with the runtime. An agent has none of them until it is given them.
 pub mod tools {
     #[cfg(feature = "tools")]
-    pub use omni_tools::{ToolOptions, builtin, workspace_prompt};
+    pub use omni_tools::{Grants, SandboxOptions, ToolOptions, builtin, workspace_prompt};
 
     pub use crate::user_input::user_input;
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use omni_core::journal::{Access, Approvals, Verdict};
-use omni_core::{Code, Error, Json, Mode, Question, Result, RunSpec, Tool};
+use omni_core::{Code, Error, Json, Mode, Question, Reach, Result, RunSpec, Tool};
 
 /// The operator's rules for tool calls.
 #[derive(Clone, Debug, Default)]
@@ -13,7 +13,8 @@ pub struct Policy {
     pub mode: Mode,
     /// Names or globs of the tools whose calls a person must approve.
     pub require_approval: Vec<String>,
-    /// Names or globs of the tools whose calls the operator must approve.
+    /// Names or globs of the tools whose calls the operator must approve. A call that would leave its
+    /// sandbox also goes by `NAME:unconfined`.
     pub require_operator_approval: Vec<String>,
 }
 
@@ -54,6 +55,10 @@ impl Gatekeeper {
         self.operator_approval.is_match(tool)
     }
 
+    pub(crate) fn reserves_unconfined(&self, tool: &str) -> bool {
+        self.reserves(&format!("{tool}:unconfined"))
+    }
+
     /// The verdict before any standing approval is counted.
     pub(crate) fn judge(&self, tool: &dyn Tool, arguments: &Json) -> Verdict {
         if let Err(error) = tool.validate(arguments) {
@@ -72,10 +77,13 @@ impl Gatekeeper {
             return Verdict::Refuse(refusal);
         }
         let mode_asks = !traits.read_only && self.mode == Mode::Ask;
-        let operator_only = self.reserves(name);
-        if mode_asks || operator_only || traits.needs_approval || self.approval.is_match(name) {
+        let reach = tool.reach(arguments);
+        let leaves = reach != Reach::Usual;
+        let operator_only = self.reserves(name) || leaves && self.reserves_unconfined(name);
+        let asks = if let Reach::Asked(what) = reach { Some(what) } else { None };
+        if mode_asks || leaves || operator_only || traits.needs_approval || self.approval.is_match(name) {
             return Verdict::Ask(
-                Question::Approval { operator_only, command: tool.command(arguments) },
+                Question::Approval { operator_only, command: tool.command(arguments), asks },
                 access,
             );
         }

@@ -35,7 +35,7 @@ pub use error::{Error, Problem};
 pub use model::ModelChoice;
 pub use model::presets::provider_name;
 pub use settings::{
-    AgentMode, Declaration, LogLevel, ModelSettings, SessionBackend, Settings, UserAgents, UserKey,
-    declarations,
+    AgentMode, Declaration, LogLevel, ModelSettings, SandboxKind, SessionBackend, Settings, UserAgents,
+    UserKey, declarations,
 };
 pub use sources::{Purpose, Sources, Untrusted};

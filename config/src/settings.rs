@@ -46,6 +46,17 @@ settings! {
     TOOLS_REQUIRE_APPROVAL => tools_require_approval: Vec<String> = kinds::tool_patterns(), "";
     /// Tools whose calls only the operator can approve.
     TOOLS_REQUIRE_OPERATOR_APPROVAL => tools_require_operator_approval: Vec<String> = kinds::tool_patterns(), "";
+    /// Whether the operating system confines commands.
+    SANDBOX => sandbox: SandboxKind = one_of(SandboxKind::NAMES)
+        .described("`os` or `none` (`container` is not supported by this version)"), "os";
+    /// Further files and folders that commands can read.
+    SANDBOX_READ_PATHS => sandbox_read_paths: Vec<PathBuf> = kinds::absolute_paths(), "";
+    /// Further files and folders that commands can write.
+    SANDBOX_WRITE_PATHS => sandbox_write_paths: Vec<PathBuf> = kinds::absolute_paths(), "";
+    /// Further variables of the environment that commands inherit.
+    SANDBOX_VARIABLES => sandbox_variables: Vec<String> = kinds::variable_names(), "";
+    /// Whether every command can use the network, this machine's ports included.
+    SANDBOX_NETWORK => sandbox_network: bool = kinds::boolean(), "false";
     /// The most model calls of a run, all its agents together.
     BUDGET_MAX_STEPS => budget_max_steps: Option<u32> = whole(1..=1_000_000_000).optional(), "";
     /// The most tokens of a run.
@@ -105,6 +116,16 @@ impl AgentMode {
         (Self::Ask, &["ask"]),
         (Self::ReadOnly, &["read-only", "read_only", "readonly"]),
     ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SandboxKind {
+    Os,
+    None,
+}
+
+impl SandboxKind {
+    const NAMES: &[(Self, &[&str])] = &[(Self::Os, &["os"]), (Self::None, &["none"])];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,8 @@ mod media;
 mod openapi;
 mod options;
 mod routes;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod sessions;
 mod shutdown;
 mod streams;

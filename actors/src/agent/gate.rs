@@ -4,16 +4,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use omni_core::journal::Verdict;
+use omni_core::journal::{Record, Verdict};
 use omni_core::machine::Input;
-use omni_core::{CallContext, Question, ToolCall, ToolError, ToolOutput, ToolResult, command_has_prefix};
+use omni_core::{
+    Answer, CallContext, Caller, Question, Reach, Tool, ToolCall, ToolError, ToolOutput, ToolResult,
+    command_has_prefix,
+};
 use omni_tools::cap_output;
 use tokio::sync::oneshot;
 
 use super::Assignment;
 use crate::log::LiveOutput;
 use crate::role::Attempt;
-use crate::shared::Shared;
 use crate::task::catch_panic;
 use crate::tree::ToolJob;
 
@@ -28,7 +30,7 @@ pub(super) async fn judge(
     for (call, defect) in calls.iter().zip(defects) {
         let verdict = defect.map_or_else(|| by_policy(assignment, call), Verdict::Refuse);
         verdicts.push(match &verdict {
-            Verdict::Ask(Question::Approval { operator_only, command }, access)
+            Verdict::Ask(Question::Approval { operator_only, command, asks: None }, access)
                 if is_approved(assignment, attempt, &call.name, *operator_only, command.as_deref()).await =>
             {
                 Verdict::Run(*access)
@@ -70,6 +72,24 @@ async fn is_approved(
     usable.any(|grant| command_has_prefix(command, &grant.prefix))
 }
 
+/// A call that was judged where it could be confined must not run unapproved where it cannot.
+async fn may_reach(assignment: &Assignment, attempt: &Attempt, tool: &dyn Tool, call: &ToolCall) -> bool {
+    let reach =
+        catch_unwind(AssertUnwindSafe(|| (tool.reach(&call.arguments), tool.command(&call.arguments))));
+    let Ok((reach, command)) = reach else { return false };
+    if reach == Reach::Usual {
+        return true;
+    }
+    let operator_only = assignment.gatekeeper.reserves_unconfined(&call.name);
+    let approves = |record: &Record| {
+        matches!(record, Record::Answered { call: id, answer: Answer::Approve(_), by, .. }
+            if *id == call.id && (!operator_only || *by == Caller::Operator))
+    };
+    attempt.log.read(|book| book.entries().iter().rev().any(|entry| approves(&entry.record)))
+        || reach == Reach::Unconfined
+            && is_approved(assignment, attempt, &call.name, operator_only, command.as_deref()).await
+}
+
 pub(super) async fn run(
     assignment: Arc<Assignment>,
     attempt: Attempt,
@@ -80,7 +100,7 @@ pub(super) async fn run(
     let shared = &attempt.log.shared;
     let started = Instant::now();
     let (success, ToolOutput { content, change, media }) =
-        match call_tool(&assignment, shared, &call, &context).await {
+        match call_tool(&assignment, &attempt, &call, &context).await {
             Ok(output) => (true, output),
             Err(ToolError(message)) => (false, message.into()),
         };
@@ -104,7 +124,7 @@ pub(super) async fn run(
 
 async fn call_tool(
     assignment: &Assignment,
-    shared: &Shared,
+    attempt: &Attempt,
     call: &ToolCall,
     context: &CallContext,
 ) -> Result<ToolOutput, ToolError> {
@@ -113,6 +133,12 @@ async fn call_tool(
     if let Some(refusal) = assignment.gatekeeper.forbids(tool.as_ref()) {
         return Err(ToolError(refusal));
     }
+    if !may_reach(assignment, attempt, tool.as_ref(), call).await {
+        return Err(ToolError::new(
+            "Not run: it would now leave the sandbox. Call again to ask for approval.",
+        ));
+    }
+    let shared = &attempt.log.shared;
     for hooks in &shared.hooks {
         let outcome =
             catch_panic(async { hooks.before_tool(context, &call.name, &call.arguments).await }).await;

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -117,6 +118,17 @@ pub(super) fn headers() -> Kind<Headers> {
 
 fn parse_header_name(text: &str) -> Option<String> {
     word(text.trim(), "-_.").filter(|name| name.is_ascii())
+}
+
+pub(super) fn absolute_paths() -> Kind<Vec<PathBuf>> {
+    text("absolute paths other than `/`")
+        .and_then(|path: PathBuf| (path.is_absolute() && path.parent().is_some()).then_some(path))
+        .list()
+}
+
+/// Someone may write `NAME=secret` here.
+pub(super) fn variable_names() -> Kind<Vec<String>> {
+    Kind::new("variable names", |text| word(text, "_")).disclosing(Disclosure::Nothing).list()
 }
 
 pub(super) fn secret() -> Kind<SecretString> {

@@ -10,6 +10,7 @@ use super::screen::{self, exact, shell_word, style};
 pub(super) fn ask(pending: &Pending) -> Result<Answer, NoReply> {
     describe(pending);
     match &pending.question {
+        Question::Approval { asks: Some(asks), .. } => approval_once(asks),
         Question::Approval { command, .. } => approval(&pending.tool, command.as_deref()),
         Question::Input { fields, .. } => {
             let values = fields.iter().map(|field| Ok((field.field_name.clone(), value_of(field)?)));
@@ -40,7 +41,7 @@ pub(super) fn explain(session: &SessionId, questions: &[Pending], model: Option<
 
 /// Whether the answer to `asked` reaches `other`. The runtime applies it only to calls that come later.
 pub(super) fn also_allows(answer: &Answer, asked: &Pending, other: &Pending) -> bool {
-    let Question::Approval { command, .. } = &other.question else { return false };
+    let Question::Approval { command, asks: None, .. } = &other.question else { return false };
     other.tool == asked.tool
         && match (answer, command) {
             (Answer::Approve(Scope::Session), _) => true,
@@ -57,8 +58,9 @@ pub(super) fn denial(reason: String) -> Answer {
 fn describe(pending: &Pending) {
     let title = |text: &str| screen::say(style().yellow().bold().apply_to(text));
     match &pending.question {
-        Question::Approval { command, .. } => {
-            title(&format!("{} needs approval", exact(&pending.tool)));
+        Question::Approval { command, asks, .. } => {
+            let asks = asks.as_ref().map(|asks| format!(" {asks}")).unwrap_or_default();
+            title(&format!("{} needs approval{}", exact(&pending.tool), exact(&asks)));
             match (command, pending.arguments.to()) {
                 (Some(command), _) => quote(command, &style().bold()),
                 (None, Ok(arguments)) => describe_arguments(&arguments),
@@ -115,10 +117,25 @@ fn approval(tool: &str, command: Option<&str>) -> Result<Answer, NoReply> {
                 }
                 Answer::Approve(Scope::Always { prefix })
             }
-            ("n" | "no", _) => denial(prompt::line("Reason, for the agent (optional): ")?),
+            ("n" | "no", _) => denial_with_reason()?,
             _ => continue,
         });
     }
+}
+
+fn approval_once(asks: &str) -> Result<Answer, NoReply> {
+    screen::note("[y] once · [n] deny");
+    loop {
+        match prompt::yes_or_no(&prompt::line(&format!("Allow it {}? ", exact(asks)))?) {
+            Some(true) => return Ok(Answer::Approve(Scope::Once)),
+            Some(false) => return denial_with_reason(),
+            None => {}
+        }
+    }
+}
+
+fn denial_with_reason() -> Result<Answer, NoReply> {
+    Ok(denial(prompt::line("Reason, for the agent (optional): ")?))
 }
 
 /// A program with its subcommand, as in `cargo test`; or else the whole command, which allows the least.

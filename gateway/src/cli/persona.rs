@@ -1,8 +1,8 @@
 //! The default agent: its tools, and its system prompt.
 
-use omni_agent::tools::{self, ToolOptions};
+use omni_agent::tools::{self, Grants, SandboxOptions, ToolOptions};
 use omni_agent::{Agent, local};
-use omni_config::Settings;
+use omni_config::{SandboxKind, Settings};
 
 use super::backend::Backend;
 
@@ -29,6 +29,7 @@ pub(super) fn default_agent(settings: &Settings, backend: &Backend) -> Agent {
     let dirs = &settings.dirs;
     let options = ToolOptions {
         protected: vec![dirs.data_dir.clone(), dirs.config_dir.clone(), dirs.cache_dir.clone()],
+        sandbox: sandbox(settings),
     };
     let builtin = tools::builtin(&options).into_iter();
     let role = settings.system_prompt.as_deref();
@@ -51,4 +52,19 @@ pub(super) fn default_agent(settings: &Settings, backend: &Backend) -> Agent {
         .workspace_prompt(tools::workspace_prompt(&options, instruction_bytes as usize))
         .tools(builtin)
         .tool(tools::user_input())
+}
+
+fn sandbox(settings: &Settings) -> SandboxOptions {
+    let inherited = |name: &String| Some((name.into(), std::env::var_os(name)?));
+    let settings_files = [".env", "omni.toml"].map(|name| settings.dirs.resolve(name.as_ref()));
+    SandboxOptions {
+        disabled: settings.sandbox == SandboxKind::None,
+        grants: Grants {
+            readable: settings.sandbox_read_paths.clone(),
+            writable: settings.sandbox_write_paths.clone(),
+            network: settings.sandbox_network,
+        },
+        variables: settings.sandbox_variables.iter().filter_map(inherited).collect(),
+        private: settings_files.into_iter().chain([settings.agent_workspace_dir.clone()]).collect(),
+    }
 }

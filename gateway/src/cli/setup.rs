@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use omni_agent::store::{SledStore, SqliteStore, Store};
 use omni_agent::{Budget, Limits, Mode, Policy, System, SystemBuilder};
-use omni_config::{AgentMode, LogLevel, Purpose, SessionBackend, Settings, Sources};
+use omni_config::{AgentMode, LogLevel, Purpose, SandboxKind, SessionBackend, Settings, Sources};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -67,8 +67,9 @@ pub(super) async fn stop<T>(system: &System, outcome: Outcome<T>) -> Outcome<T> 
 fn policy(settings: &Settings) -> Policy {
     let mut require_operator_approval = settings.tools_require_operator_approval.clone();
     if !settings.api_keys.is_empty() {
-        // Commands are not confined, so one user's could read every other user's files.
-        require_operator_approval.push("bash".into());
+        // A command that is not confined could read every other user's files.
+        let unconfined = if settings.sandbox == SandboxKind::None { "bash" } else { "*:unconfined" };
+        require_operator_approval.push(unconfined.into());
     }
     let mode = match settings.agent_mode {
         AgentMode::Auto => Mode::Auto,

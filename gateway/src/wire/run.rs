@@ -127,6 +127,9 @@ pub(crate) struct ApprovalRequest<'a> {
     arguments: &'a Json,
     /// The shell command that the call would run, if it runs one.
     command: Option<&'a str>,
+    /// What the call asks for beyond its sandbox. Such a call can only be approved once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asks: Option<&'a str>,
     operator_only: bool,
 }
 
@@ -155,11 +158,12 @@ impl<'a> From<&'a Pending> for PendingBody<'a> {
     fn from(pending: &'a Pending) -> Self {
         let tool_call_id = pending.tool_call_id.as_str();
         match &pending.question {
-            Question::Approval { operator_only, command } => Self::Approval(ApprovalRequest {
+            Question::Approval { operator_only, command, asks } => Self::Approval(ApprovalRequest {
                 tool_call_id,
                 tool: &pending.tool,
                 arguments: &pending.arguments,
                 command: command.as_deref(),
+                asks: asks.as_deref(),
                 operator_only: *operator_only,
             }),
             Question::Input { fields, context } => {

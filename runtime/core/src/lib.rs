@@ -36,7 +36,7 @@ pub use model::{
 pub use question::{Answer, Caller, Field, FieldType, Grant, Pending, Question, Scope, command_has_prefix};
 pub use store::{RunStatus, Store};
 pub use text::{Json, Text};
-pub use tool::{CallContext, FileChange, Progress, Tool, ToolError, ToolOutput, ToolTraits};
+pub use tool::{CallContext, FileChange, Progress, Reach, Tool, ToolError, ToolOutput, ToolTraits};
 
 /// Keeps default values out of the journal.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

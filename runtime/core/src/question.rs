@@ -23,6 +23,9 @@ pub enum Question {
         /// The shell command that it would run, if it runs one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         command: Option<String>,
+        /// What it asks for beyond its sandbox, such as "to use the network". That is allowed once at a time.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        asks: Option<String>,
     },
     Input {
         fields: Vec<Field>,

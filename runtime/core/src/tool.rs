@@ -27,6 +27,11 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// Whether a call with these arguments would leave the tool's sandbox.
+    fn reach(&self, _arguments: &Json) -> Reach {
+        Reach::Usual
+    }
+
     /// What to ask a person, if that is what the tool is for. Their answer is then the call's result.
     fn question(&self, _arguments: &Json) -> Option<Question> {
         None
@@ -34,6 +39,17 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Does the work. The future is dropped when the run is cancelled.
     async fn call(&self, arguments: &Json, call: &CallContext) -> Result<ToolOutput, ToolError>;
+}
+
+/// How far a call goes. Any but the usual needs approval, whatever the mode.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    #[default]
+    Usual,
+    /// The tool should confine its calls, but cannot on this machine.
+    Unconfined,
+    /// The call asks for more, such as "to use the network". No earlier approval covers that.
+    Asked(String),
 }
 
 /// What the runtime may assume about a tool. By default, nothing.

@@ -1,5 +1,6 @@
 //! Describes a command and starts it.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -7,13 +8,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::io::{fcntl_dupfd_cloexec, retry_on_intr};
-use rustix::process::{WaitOptions, waitpid};
+use rustix::process::{Signal, WaitOptions, kill_process, waitpid};
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::oneshot;
 
 use crate::process::{Pipes, Process};
 use crate::supervisor::{DESCRIPTORS, Mechanism, Supervisor};
-use crate::{environment, launch};
+use crate::{Confinement, environment, launch};
 
 /// The longest script. Linux takes no longer argument.
 pub const MAX_SCRIPT_BYTES: usize = 128 * 1024 - 1;
@@ -39,17 +40,38 @@ pub struct Command {
     script: String,
     folder: PathBuf,
     timeout: Duration,
+    variables: Vec<(OsString, OsString)>,
+    confinement: Option<Confinement>,
 }
 
 impl Command {
     pub fn new(script: impl Into<String>, folder: impl Into<PathBuf>) -> Self {
-        Self { script: script.into(), folder: folder.into(), timeout: Duration::MAX }
+        Self {
+            script: script.into(),
+            folder: folder.into(),
+            timeout: Duration::MAX,
+            variables: Vec::new(),
+            confinement: None,
+        }
     }
 
     /// Kills the command if it runs this long. By default there is no limit.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Sets these in its environment, over the usual ones.
+    #[must_use]
+    pub fn variables(self, variables: Vec<(OsString, OsString)>) -> Self {
+        Self { variables, ..self }
+    }
+
+    /// Makes its folder, which must be given by its real name, the workspace of a sandbox. Where that cannot
+    /// be done, the command does not start.
+    #[must_use]
+    pub fn confined(self, confinement: Confinement) -> Self {
+        Self { confinement: Some(confinement), ..self }
     }
 
     pub async fn start(self) -> Result<Process, StartError> {
@@ -76,25 +98,33 @@ impl Command {
             bash: find_bash().ok_or(StartError::NoBash)?,
             script: self.script,
             folder: self.folder,
-            environment: environment::for_commands(),
+            environment: environment::for_commands(self.variables, self.confinement.is_some()),
+            confinement: self.confinement,
             descriptors: [raise(watched)?, to_stdout, raise(null)?, to_status, to_stderr],
         };
 
         let (report_start, started) = oneshot::channel();
+        let (wanted, unwanted) = oneshot::channel();
         let (alive, gone) = oneshot::channel();
         // A thread of its own reaps the supervisor even after the runtime has shut down.
         std::thread::Builder::new().name("omni-command".into()).spawn(move || {
             let launched = launch::launch(&supervisor, mechanism);
+            let is_confined = supervisor.confinement.is_some();
             drop(supervisor);
             let pid = launched.as_ref().ok().copied();
             let _ = report_start.send(launched);
+            if let Some(pid) = pid.filter(|_| is_confined) {
+                // A command can tamper with its supervisor, so its end is not left to that.
+                let _ = unwanted.blocking_recv();
+                let _ = kill_process(pid, Signal::KILL);
+            }
             if pid.is_some() {
                 let _ = retry_on_intr(|| waitpid(pid, WaitOptions::empty()));
             }
             let _ = alive.send(());
         })?;
         started.await.map_err(io::Error::other)??;
-        Ok(Process::new(Pipes { lifeline, stdout, stderr, status }, gone, self.timeout))
+        Ok(Process::new(Pipes { lifeline: (lifeline, wanted), stdout, stderr, status }, gone, self.timeout))
     }
 }
 

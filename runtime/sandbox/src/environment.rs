@@ -1,5 +1,6 @@
 //! The variables that a command gets. They are listed, because a secret can have any name.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 const INHERITED: &[&str] = &[
@@ -54,9 +55,20 @@ const FIXED: &[(&str, &str)] = &[
     ("TERM", "dumb"),
 ];
 
-pub(crate) fn for_commands() -> Vec<(OsString, OsString)> {
-    let inherited = std::env::vars_os().filter(|(name, value)| is_inherited(name, value));
-    inherited.chain(FIXED.iter().map(|(name, value)| (name.into(), value.into()))).collect()
+/// These name folders that a confined command cannot write. Unset, they default to folders of its own.
+const UNCONFINED_ONLY: &[&str] =
+    &["CARGO_HOME", "GOPATH", "TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"];
+
+pub(crate) fn for_commands(
+    granted: Vec<(OsString, OsString)>,
+    confined: bool,
+) -> BTreeMap<OsString, OsString> {
+    let is_useless = |name: &OsStr| confined && UNCONFINED_ONLY.iter().any(|one| name == *one);
+    let inherited =
+        std::env::vars_os().filter(|(name, value)| is_inherited(name, value) && !is_useless(name));
+    let mut variables: BTreeMap<_, _> = inherited.collect();
+    variables.extend(FIXED.iter().map(|(name, value)| (name.into(), value.into())).chain(granted));
+    variables
 }
 
 fn is_inherited(name: &OsStr, value: &OsStr) -> bool {

@@ -37,9 +37,12 @@ pub enum Event<'a> {
     Ended(Ending),
 }
 
+/// Dropping it ends the command. The pipe tells the supervisor, and the channel the thread that reaps it.
+type Lifeline = (PipeWriter, oneshot::Sender<()>);
+
 /// Our ends of the pipes to a supervisor.
 pub(crate) struct Pipes {
-    pub lifeline: PipeWriter,
+    pub lifeline: Lifeline,
     pub stdout: Receiver,
     pub stderr: Receiver,
     pub status: Receiver,
@@ -47,7 +50,7 @@ pub(crate) struct Pipes {
 
 /// A running command. When it ends or is dropped, all that it started is killed.
 pub struct Process {
-    lifeline: Option<PipeWriter>,
+    lifeline: Option<Lifeline>,
     stdout: Option<Receiver>,
     stderr: Option<Receiver>,
     status: Receiver,

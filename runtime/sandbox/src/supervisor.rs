@@ -1,9 +1,12 @@
 //! The process between us and a command. It is a few lines of bash, so it needs no helper program, no
 //! second run of the host's binary and no copy of the host's memory.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::fd::{OwnedFd, RawFd};
 use std::path::PathBuf;
+
+use crate::Confinement;
 
 /// How the supervisor finds all that a command started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +50,8 @@ pub(crate) struct Supervisor {
     pub bash: PathBuf,
     pub script: String,
     pub folder: PathBuf,
-    pub environment: Vec<(OsString, OsString)>,
+    pub environment: BTreeMap<OsString, OsString>,
+    pub confinement: Option<Confinement>,
     /// Each is numbered [`DESCRIPTORS`] or above, so that moving one into place closes no other.
     pub descriptors: [OwnedFd; DESCRIPTORS as usize],
 }

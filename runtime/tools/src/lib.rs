@@ -10,6 +10,6 @@ mod tests;
 mod typed;
 
 #[cfg(feature = "builtin")]
-pub use builtin::{ToolOptions, builtin, workspace_prompt};
+pub use builtin::{Grants, SandboxOptions, ToolOptions, builtin, workspace_prompt};
 pub use output::{cap_output, copy_outputs};
 pub use typed::{TypedTool, tool};

@@ -1,7 +1,7 @@
 //! A tool made from an async function and the type of its arguments.
 
 use async_trait::async_trait;
-use omni_core::{CallContext, Json, Tool, ToolError, ToolOutput, ToolSpec, ToolTraits};
+use omni_core::{CallContext, Json, Reach, Tool, ToolError, ToolOutput, ToolSpec, ToolTraits};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -28,7 +28,7 @@ where
 {
     let parameters = crate::schema::of::<A>();
     let spec = ToolSpec { name: name.into(), description: description.into(), parameters };
-    TypedTool { spec, traits: ToolTraits::default(), command: None, run }
+    TypedTool { spec, traits: ToolTraits::default(), command: None, reach: None, run }
 }
 
 /// What [`tool`] returns.
@@ -36,8 +36,11 @@ pub struct TypedTool<A, F> {
     spec: ToolSpec,
     traits: ToolTraits,
     command: Option<fn(A) -> String>,
+    reach: Option<ReachOf<A>>,
     run: F,
 }
+
+type ReachOf<A> = Box<dyn Fn(A) -> Reach + Send + Sync>;
 
 impl<A, F> TypedTool<A, F> {
     /// It changes nothing, so it may run beside other such calls, and again after a crash.
@@ -67,6 +70,13 @@ impl<A, F> TypedTool<A, F> {
         self.command = Some(command);
         self
     }
+
+    /// It has a sandbox, and `reach` tells whether a call would stay in it.
+    #[must_use]
+    pub fn reaches(mut self, reach: impl Fn(A) -> Reach + Send + Sync + 'static) -> Self {
+        self.reach = Some(Box::new(reach));
+        self
+    }
 }
 
 #[async_trait]
@@ -91,6 +101,10 @@ where
 
     fn command(&self, arguments: &Json) -> Option<String> {
         Some(self.command?(parse(arguments).ok()?))
+    }
+
+    fn reach(&self, arguments: &Json) -> Reach {
+        self.reach.as_ref().and_then(|reach| Some(reach(parse(arguments).ok()?))).unwrap_or_default()
     }
 
     async fn call(&self, arguments: &Json, call: &CallContext) -> Result<ToolOutput, ToolError> {

@@ -80,9 +80,22 @@ async fn serve_does_not_start_on_settings_that_an_agent_wrote() {
 }
 
 #[tokio::test]
-async fn with_users_keys_bash_waits_for_the_operator() {
+async fn a_container_sandbox_is_refused() {
+    let model = Server::script([]);
+    let home = Home::new(&model).set("SANDBOX", "container");
+    omni(&home, &["run", "Go"]).await.says(2, "`container` is not supported by this version");
+}
+
+#[tokio::test]
+async fn a_prompt_says_what_a_command_asks_for() {
+    let model = Server::script([Step::call("bash", json!({"command": "true", "access": "unconfined"}))]);
+    omni(&Home::new(&model), &["run", "Go"]).await.says(3, "bash needs approval to run outside the sandbox");
+}
+
+#[tokio::test]
+async fn with_users_keys_and_no_sandbox_bash_waits_for_the_operator() {
     let model = Server::script([bash("touch ran")]);
-    let home = Home::new(&model).set("API_KEYS", "ann:key-of-ann-0123456789");
+    let home = Home::new(&model).set("API_KEYS", "ann:key-of-ann-0123456789").set("SANDBOX", "none");
     let omni = home.serve().await;
     let ann = omni.with_key("key-of-ann-0123456789");
     let run = ann.start(json!({"message": "Go"})).await;

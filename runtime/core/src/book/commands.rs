@@ -269,6 +269,9 @@ fn check_fits(question: &Question, answer: &Answer, by: &Caller) -> Result<()> {
         (Question::Approval { operator_only: true, .. }, Answer::Approve(_)) if *by != Caller::Operator => {
             Err(Error::new(Code::Forbidden, "only the operator may approve this call"))
         }
+        (Question::Approval { asks: Some(_), .. }, Answer::Approve(scope)) if *scope != Scope::Once => {
+            invalid("a call that asks to leave its sandbox can only be approved once")
+        }
         (Question::Approval { command, .. }, Answer::Approve(Scope::Always { prefix }))
             if !command.as_ref().is_some_and(|command| command_has_prefix(command, prefix)) =>
         {

@@ -241,9 +241,10 @@ impl World {
             (_, "read") => Verdict::Run(Access::Read),
             (_, "once") => Verdict::Run(Access::Once),
             (_, "again") => Verdict::Run(Access::Repeatable),
-            (_, "gated") => {
-                Verdict::Ask(Question::Approval { operator_only: false, command: None }, Access::Once)
-            }
+            (_, "gated") => Verdict::Ask(
+                Question::Approval { operator_only: false, command: None, asks: None },
+                Access::Once,
+            ),
             (_, "input") => Verdict::Ask(Question::Input { fields: Vec::new(), context: None }, Access::Read),
             _ => Verdict::Refuse("unknown".into()),
         };

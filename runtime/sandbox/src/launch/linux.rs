@@ -11,7 +11,9 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::retry_on_intr;
 use rustix::process::{self, DumpableBehavior, Pid, WaitOptions};
 
+use super::jail::Jail;
 use super::{check, detach};
+use crate::confine::View;
 use crate::supervisor::{DESCRIPTORS, Mechanism, Supervisor};
 
 const STACK_BYTES: usize = 128 * 1024;
@@ -33,6 +35,9 @@ impl From<io::Error> for Failure {
 
 pub(super) fn launch_best(supervisor: &Supervisor) -> io::Result<Pid> {
     static NAMESPACES_REFUSED: AtomicBool = AtomicBool::new(false);
+    if supervisor.confinement.is_some() {
+        return launch(supervisor, Mechanism::Namespace).map_err(|failure| failure.error);
+    }
     if !NAMESPACES_REFUSED.load(Ordering::Relaxed) {
         match launch(supervisor, Mechanism::Namespace) {
             Err(Failure { refused: true, .. }) => NAMESPACES_REFUSED.store(true, Ordering::Relaxed),
@@ -46,7 +51,7 @@ pub(super) fn launch(supervisor: &Supervisor, mechanism: Mechanism) -> Result<Pi
     let mut child = Child::prepare(supervisor, mechanism)?;
     let mut flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     if mechanism == Mechanism::Namespace {
-        flags |= libc::CLONE_NEWPID | libc::CLONE_NEWNS;
+        flags |= libc::CLONE_NEWPID | libc::CLONE_NEWNS | child.jail.as_ref().map_or(0, Jail::namespaces);
         flags |= if child.id_maps.is_some() { libc::CLONE_NEWUSER } else { 0 };
     } else {
         // The command will see us in /proc. This closes our environment and memory to it.
@@ -61,16 +66,17 @@ pub(super) fn launch(supervisor: &Supervisor, mechanism: Mechanism) -> Result<Pi
         mask_signals(libc::sigfillset);
         libc::clone(enter, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast())
     });
+    let explain = |error| child.jail.as_ref().map(|jail| jail.explain(&error)).unwrap_or(error);
     let pid = cloned.map_err(|error| {
         let passing = matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM));
-        Failure { error, refused: !passing }
+        Failure { error: explain(error), refused: !passing }
     })?;
     let pid = Pid::from_raw(pid).ok_or_else(|| io::Error::other("the child has no process id"))?;
     match child.failure {
         None => Ok(pid),
         Some(failure) => {
             let _ = retry_on_intr(|| process::waitpid(Some(pid), WaitOptions::empty()));
-            Err(failure)
+            Err(Failure { error: explain(failure.error), ..failure })
         }
     }
 }
@@ -85,6 +91,7 @@ struct Child {
     descriptors: [RawFd; DESCRIPTORS as usize],
     /// Keep our user and group ids in a user namespace. Root needs none.
     id_maps: Option<[String; 2]>,
+    jail: Option<Jail>,
     failure: Option<Failure>,
 }
 
@@ -104,7 +111,11 @@ extern "C" fn enter(child: *mut c_void) -> c_int {
 impl Child {
     fn prepare(supervisor: &Supervisor, mechanism: Mechanism) -> io::Result<Self> {
         let arguments = ["bash".into()].into_iter().chain(supervisor.arguments(mechanism));
-        let variables = supervisor.environment.iter();
+        let confinement = supervisor.confinement.as_ref();
+        let view = confinement.map(|confinement| View::plan(confinement, &supervisor.folder)).transpose()?;
+        let mut environment = supervisor.environment.clone();
+        environment.extend(view.iter().map(|view| ("HOME".into(), view.home.clone().into())));
+        let variables = environment.iter();
         let (user, group) = (process::geteuid(), process::getegid());
         Ok(Self {
             mechanism,
@@ -115,11 +126,12 @@ impl Child {
             descriptors: supervisor.descriptors.each_ref().map(AsRawFd::as_raw_fd),
             id_maps: (!user.is_root())
                 .then(|| [user.as_raw(), group.as_raw()].map(|id| format!("{id} {id} 1"))),
+            jail: view.as_ref().map(Jail::prepare).transpose()?,
             failure: None,
         })
     }
 
-    fn contain(&self) -> io::Result<()> {
+    fn contain(&mut self) -> io::Result<()> {
         if self.mechanism != Mechanism::Namespace {
             return Ok(process::set_child_subreaper(Some(process::getpid()))?);
         }
@@ -130,7 +142,8 @@ impl Child {
         }
         // A /proc of its own hides us and makes `ps` agree with `kill`. It must not spread to the host.
         mount(c"none", c"/", libc::MS_REC | libc::MS_SLAVE)?;
-        mount(c"proc", c"/proc", libc::MS_NOSUID | libc::MS_NODEV | libc::MS_NOEXEC)
+        mount(c"proc", c"/proc", libc::MS_NOSUID | libc::MS_NODEV | libc::MS_NOEXEC)?;
+        self.jail.as_mut().map_or(Ok(()), Jail::enter)
     }
 
     fn exec(&self) -> io::Result<Infallible> {
@@ -167,7 +180,7 @@ impl Strings {
     }
 }
 
-fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
+pub(super) fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
     Ok(CString::new(text.as_ref().as_encoded_bytes())?)
 }
 

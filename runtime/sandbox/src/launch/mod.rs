@@ -2,7 +2,11 @@
 #![allow(unsafe_code)]
 
 #[cfg(target_os = "linux")]
+mod jail;
+#[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod mounts;
 #[cfg(any(test, not(target_os = "linux")))]
 mod portable;
 

@@ -13,7 +13,7 @@ use crate::output;
 /// The most output in a result.
 pub(super) const SHOWN_BYTES: usize = 30_000;
 /// What the notes and labels around it take at most.
-const NOTE_BYTES: usize = 512;
+const NOTE_BYTES: usize = 1024;
 /// The most output that is saved.
 pub(super) const SAVED_BYTES: usize = 64 * 1024 * 1024;
 

@@ -8,7 +8,6 @@ mod edit;
 mod grep;
 mod linkless;
 mod list;
-mod names;
 mod project;
 mod read;
 #[cfg(test)]
@@ -20,10 +19,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use omni_core::{CallContext, Tool, ToolError, ToolOutput};
+pub use omni_sandbox::Grants;
+use omni_sandbox::names;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::tool;
+pub use bash::SandboxOptions;
 use blocking::Stop;
 pub use project::workspace_prompt;
 use workspace::{Protected, Scope};
@@ -31,13 +33,14 @@ use workspace::{Protected, Scope};
 /// Settings of the built-in tools.
 #[derive(Clone, Debug, Default)]
 pub struct ToolOptions {
-    /// Our own data. File tools neither read nor write it, even inside the workspace.
+    /// Our own data. Neither file tools nor confined commands use it, even inside the workspace.
     pub protected: Vec<PathBuf>,
+    pub sandbox: SandboxOptions,
 }
 
 /// `read_file`, `write_file`, `edit_file`, `ls`, `glob`, `grep` and `bash`, in that order.
 pub fn builtin(options: &ToolOptions) -> Vec<Arc<dyn Tool>> {
-    let protected = Protected::new(&options.protected);
+    let protected = Protected::new(options);
     let for_reads = protected.clone();
     let read =
         move |args, call: CallContext| read::run(args, call.result_limit, Scope::new(call, &for_reads));
@@ -48,7 +51,7 @@ pub fn builtin(options: &ToolOptions) -> Vec<Arc<dyn Tool>> {
         Arc::new(tool("ls", list::LS, on_pool(&protected, list::ls)).read_only()),
         Arc::new(tool("glob", list::GLOB, on_pool(&protected, list::glob)).read_only()),
         Arc::new(tool("grep", grep::DESCRIPTION, on_pool(&protected, grep::run)).read_only()),
-        Arc::new(tool("bash", bash::DESCRIPTION, bash::run).runs_command(|args| args.command)),
+        Arc::new(bash::new(options, protected)),
     ]
 }
 

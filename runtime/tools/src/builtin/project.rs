@@ -26,7 +26,7 @@ pub fn workspace_prompt(
     options: &ToolOptions,
     max_bytes: usize,
 ) -> impl Fn(&Path) -> Text + Send + Sync + use<> {
-    let protected = Protected::new(&options.protected);
+    let protected = Protected::new(options);
     let known: Mutex<HashMap<PathBuf, Arc<Description>>> = Mutex::default();
     move |workspace| {
         let last = known.lock().get(workspace).cloned();

@@ -12,7 +12,7 @@ use omni_core::{CallContext, ToolError};
 use rustix::fs::OFlags;
 
 use super::linkless::{self, Opened};
-use super::names;
+use super::{ToolOptions, names};
 use crate::output;
 
 /// The most missing folders and dangling links in one path.
@@ -36,7 +36,7 @@ pub(super) fn io_failure(path: &str, error: &io::Error) -> ToolError {
     }
 }
 
-pub(super) fn required(workspace: Option<&Path>) -> Result<&Path, ToolError> {
+fn required(workspace: Option<&Path>) -> Result<&Path, ToolError> {
     workspace.ok_or_else(|| {
         ToolError::new("This agent has no workspace. The user must set one for this tool to work.")
     })
@@ -44,20 +44,32 @@ pub(super) fn required(workspace: Option<&Path>) -> Result<&Path, ToolError> {
 
 /// Our own data. Its real paths are looked up on first use, off the start-up path.
 #[derive(Clone)]
-pub(super) struct Protected(Arc<(Vec<PathBuf>, OnceLock<Vec<PathBuf>>)>);
+pub(super) struct Protected(Arc<(ToolOptions, OnceLock<Vec<PathBuf>>)>);
 
 impl Protected {
-    pub(super) fn new(paths: &[PathBuf]) -> Self {
-        Self(Arc::new((paths.to_vec(), OnceLock::new())))
+    pub(super) fn new(options: &ToolOptions) -> Self {
+        Self(Arc::new((options.clone(), OnceLock::new())))
+    }
+
+    /// The real name of a workspace. Where users' folders are kept, a command in an outer workspace can
+    /// replace an inner one with a link, so none is followed there.
+    pub(super) fn real_root(&self, workspace: Option<&Path>) -> Result<PathBuf, ToolError> {
+        let given = required(workspace)?;
+        let real = fs::canonicalize(given).map_err(|error| failure("the workspace", error))?;
+        let mut private = self.0.0.sandbox.private.iter().filter_map(|path| path.canonicalize().ok());
+        if real != given && private.any(|folder| given.starts_with(folder)) {
+            return Err(failure("the workspace", "its path holds a link. The user must give its real path"));
+        }
+        Ok(real)
     }
 
     fn covers(&self, path: &Path, root: &Path) -> bool {
-        let (given, real) = &*self.0;
+        let (options, real) = &*self.0;
         let resolve = |path: &PathBuf| {
             let real = std::path::absolute(path).and_then(|path| real_path(&path, &mut { MAX_MISSING }));
             real.unwrap_or_else(|_| path.clone())
         };
-        let real = real.get_or_init(|| given.iter().map(resolve).collect());
+        let real = real.get_or_init(|| options.protected.iter().map(resolve).collect());
         // A workspace that was itself put in the data folder stays usable.
         real.iter().any(|data| starts_with_ignoring_case(path, data) && starts_with_ignoring_case(data, root))
     }
@@ -110,8 +122,7 @@ impl Scope {
         if given.starts_with("~/") {
             return Err(failure(given, "~ is not expanded. Give a path inside the workspace"));
         }
-        let root = fs::canonicalize(required(self.workspace.as_deref())?)
-            .map_err(|error| failure("the workspace", error))?;
+        let root = self.protected.real_root(self.workspace.as_deref())?;
         let path = real_path(&root.join(given), &mut { MAX_MISSING }).map_err(|e| io_failure(given, &e))?;
         let place = Place { root, path, protected: self.protected.clone() };
         if !place.path.starts_with(&place.root) {

@@ -112,3 +112,17 @@ async fn output_fits_a_small_result_and_the_rest_is_saved() {
     let found = bench.ok("grep", json!({"path": "output://call_1_0", "pattern": "^1000$"})).await;
     assert!(found.ends_with(":1000"), "{found}");
 }
+
+#[tokio::test]
+async fn a_workspace_that_became_a_link_is_refused_among_users_folders() {
+    let mut bench = Bench::new();
+    bench.put("bob/a", "his");
+    bench.link("ann", "bob");
+    bench.call.workspace = Some(bench.root.join("ann").into());
+    assert_eq!(bench.ok("bash", json!({"command": "cat a"})).await, "his");
+    let mut options = crate::ToolOptions::default();
+    options.sandbox.private.push(bench.root.clone());
+    bench.tools = crate::builtin(&options);
+    bench.refuses("bash", json!({"command": "cat a"}), "holds a link").await;
+    bench.refuses_file("a", "holds a link").await;
+}

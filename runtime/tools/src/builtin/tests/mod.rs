@@ -32,7 +32,12 @@ impl Bench {
         let data = root.join("own-data");
         let mut call = context(Some(&data.join("outputs")));
         call.workspace = Some(root.as_path().into());
-        Self { tools: builtin(&ToolOptions { protected: vec![data] }), call, root, _folder: folder }
+        Self {
+            tools: builtin(&ToolOptions { protected: vec![data], ..ToolOptions::default() }),
+            call,
+            root,
+            _folder: folder,
+        }
     }
 
     fn put(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -102,7 +107,7 @@ fn the_tools_come_in_order_with_their_traits_and_short_specs() {
     ];
     assert_eq!(found, expected);
     let specs = serde_json::to_string(&tools.iter().map(|tool| tool.spec()).collect::<Vec<_>>()).unwrap();
-    assert!(specs.len() < 2600, "{} bytes: {specs}", specs.len());
+    assert!(specs.len() < 2750, "{} bytes: {specs}", specs.len());
 }
 
 #[tokio::test]

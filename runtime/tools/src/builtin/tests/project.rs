@@ -6,7 +6,10 @@ use crate::{ToolOptions, workspace_prompt};
 /// Describes the bench's workspace anew at each call, with up to 100 bytes of instructions.
 fn describer(bench: &Bench) -> impl Fn() -> String + use<> {
     let root = bench.root.clone();
-    let describe = workspace_prompt(&ToolOptions { protected: vec![root.join("own-data")] }, 100);
+    let describe = workspace_prompt(
+        &ToolOptions { protected: vec![root.join("own-data")], ..ToolOptions::default() },
+        100,
+    );
     move || describe(&root).to_string()
 }
 

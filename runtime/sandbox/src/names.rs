@@ -21,18 +21,18 @@ const KEY_EXTENSIONS: &[&str] = &["jks", "key", "keystore", "p12", "pem", "pfx",
 /// Mark an environment file as one to copy and fill in.
 const TEMPLATE_WORDS: &[&str] = &["defaults", "dist", "example", "sample", "template"];
 /// The files in `.git` that say which programs git runs, or where to look for those that do.
-const GIT_SETTINGS: &[&str] = &["commondir", "config", "config.worktree"];
+pub(crate) const GIT_SETTINGS: &[&str] = &["commondir", "config", "config.worktree"];
 
 fn is_one_of(name: &OsStr, names: &[&str]) -> bool {
     names.iter().any(|one| name.eq_ignore_ascii_case(one))
 }
 
-pub(super) fn is_in_secret_folder(path: &Path) -> bool {
+pub fn is_in_secret_folder(path: &Path) -> bool {
     path.iter().any(|name| is_one_of(name, SECRET_FOLDERS))
 }
 
 /// Whether a file at `path` would hold secrets. A folder of the same name, like a virtualenv `.env`, need not.
-pub(super) fn is_secret_file(path: &Path) -> bool {
+pub fn is_secret_file(path: &Path) -> bool {
     let Some(name) = path.file_name() else { return false };
     let in_aws = path.parent().and_then(Path::file_name).is_some_and(|folder| is_one_of(folder, &[".aws"]));
     is_one_of(name, SECRET_FILES)
@@ -50,12 +50,12 @@ fn is_environment_file(name: &str) -> bool {
     (starts || ends) && !words().any(|word| is_one_of(word, TEMPLATE_WORDS))
 }
 
-pub(super) fn is_git(name: &OsStr) -> bool {
+pub fn is_git(name: &OsStr) -> bool {
     is_one_of(name, &[".git"])
 }
 
 /// Whether `path` is a hook or the configuration of a repository that exists, or of one of its submodules.
-pub(super) fn controls_git(path: &Path) -> bool {
+pub fn controls_git(path: &Path) -> bool {
     path.ancestors().filter(|folder| folder.file_name().is_some_and(is_git)).any(|git| {
         let inside = path.strip_prefix(git).unwrap_or(path);
         let controls = inside.file_name().is_none_or(|name| is_one_of(name, GIT_SETTINGS))
