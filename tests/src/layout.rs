@@ -80,3 +80,10 @@ fn no_file_has_grown_too_long() {
         assert!(lines <= MAX_FILE_LINES, "{file:?} has {lines} lines");
     }
 }
+
+#[test]
+fn the_docs_show_the_example_that_is_compiled() {
+    let read = |path: &str| std::fs::read_to_string(root().join(path)).unwrap();
+    let example = read("actors/examples/weather.rs");
+    assert!(read("README.md").contains(&example) && read("docs/library.md").contains(&example));
+}

@@ -148,6 +148,7 @@ async fn git_commits_in_a_linked_worktree_and_a_made_up_link_opens_nothing() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node and Python; CI runs it"]
 async fn the_hosts_listeners_and_processes_are_out_of_reach() {
     let mut site = Site::new("");
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -167,6 +168,7 @@ async fn the_hosts_listeners_and_processes_are_out_of_reach() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node and Python; CI runs it"]
 async fn a_command_talks_to_its_own_servers() {
     let site = Site::new("");
     for address in ["{port: 8000, host: '127.0.0.1'}", "{path: '/tmp/own'}"] {
@@ -196,6 +198,7 @@ async fn grants_open_further_paths() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node and Python; CI runs it"]
 async fn the_users_toolchains_work() {
     let site = Site::new("");
     let python = "python3 -c 'import multiprocessing, os, tempfile; multiprocessing.Lock(); os.openpty(); tempfile.mkstemp()'";
