@@ -18,6 +18,14 @@ pub(super) fn launch(supervisor: &Supervisor) -> io::Result<Pid> {
     command.args(supervisor.arguments(Mechanism::Tree)).current_dir(&supervisor.folder);
     command.env_clear().envs(supervisor.environment.iter());
     // SAFETY: the closure runs just before exec, and neither allocates nor locks.
-    unsafe { command.pre_exec(move || super::detach(&descriptors)) };
+    unsafe {
+        command.pre_exec(move || {
+            // A host that was started in the background ignores these, and a command would inherit that.
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            super::detach(&descriptors)
+        })
+    };
     command.spawn().map(|child| Pid::from_child(&child))
 }
